@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.21)
+project(darkconv VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Darknet cfg checker, PyTorch translator and fast convolutional layer")
+
+set(DARKNET_ROOT "$ENV{DARKNET_ROOT}" CACHE PATH "A built Darknet (AlexeyAB's fork) to make the plugin for")
+set(DARKCONV_CORPUS "$ENV{DARKCONV_CORPUS}" CACHE PATH "Real cfgs with golden results, for the tests")
+option(DARKCONV_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(DARKCONV_WERROR "Treat compiler warnings as errors" OFF)
+option(DARKCONV_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(DARKCONV_CORE_ONLY "Build only the convolution and the layer, which need nothing but OpenMP" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake ${PROJECT_SOURCE_DIR}/third_party)
+include(Toolchain)
+include(Components)
+
+add_subdirectory(src/simd)
+add_subdirectory(src/conv)
+add_subdirectory(src/block)
+if(NOT DARKCONV_CORE_ONLY)
+  add_subdirectory(parser)
+  add_subdirectory(src/torch)
+endif()
+darkconv_libraries()
+
+if(NOT DARKCONV_CORE_ONLY)
+  add_subdirectory(src/layers)
+  add_subdirectory(src/cuda)
+  add_subdirectory(src/plugin)
+  add_subdirectory(src/cli)
+  include(Install)
+endif()
+
+if(DARKCONV_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+darkconv_component(dc_simd SOURCES isa.c)
