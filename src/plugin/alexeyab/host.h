@@ -1,0 +1,26 @@
+/* The plugin for AlexeyAB's Darknet: what its parts know of each other. */
+#ifndef DC_PLUGIN_ALEXEYAB_HOST_H
+#define DC_PLUGIN_ALEXEYAB_HOST_H
+
+#include "plugin/plugin.h"
+
+#include <darkconv/block.h>
+#include <darknet.h>
+
+/* Each part's entry, called in this order once per network: when the parser has finished every layer, or from
+ * dc_darknet_attach(). Change the layers; `net` itself may be a copy, whose workspace is not allocated yet.
+ * A program that calls dc_darknet_attach() may have no hooks in force. */
+void dc_convolutions_attach(network *net);
+void dc_layers_attach(network *net);
+void dc_gpu_attach(network *net);
+
+/* A convolution adds to state.delta. With this flag, kept in a field that it has no other use for, it overwrites. */
+#define DC_CONV_OVERWRITES(l) ((l)->noadjust)
+
+/* Whether this is a convolution whose CPU passes are ours. The others are stock's, which overwrite state.delta. */
+static inline bool dc_conv_is_ours(const layer *l) { return l->type == CONVOLUTIONAL && !l->binary && !l->xnor; }
+
+/* False for normalize_channels*, which are not element-wise. */
+bool dc_host_activation(ACTIVATION activation, dc_activation *out);
+
+#endif

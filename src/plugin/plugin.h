@@ -1,0 +1,30 @@
+/* What every part of the plugin shares, whichever Darknet it is built for. */
+#ifndef DC_PLUGIN_PLUGIN_H
+#define DC_PLUGIN_PLUGIN_H
+
+#include "plugin/hook.h"
+
+#include <darkconv/base.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* False under DARKCONV=off, when a hook must do exactly what stock does. The first call ends the process if Darknet's
+ * structs are not those of the header that the plugin was built with. */
+bool dc_plugin_enabled(void);
+
+/* Writes "darkconv: TEXT" to stderr, unless this process has already written the same text. */
+__attribute__((format(printf, 1, 2))) void dc_notice(const char *format, ...);
+
+/* Writes "darkconv: error: TEXT" to stderr and exits with status 1: Darknet's passes have no way to fail. */
+__attribute__((format(printf, 1, 2))) _Noreturn void dc_fatal(const char *format, ...);
+
+/* Fatal unless the status is DC_OK. */
+void dc_require(dc_status status, int layer_index);
+
+/* Resizes a block that Darknet may later free or realloc; fatal, naming the layer, when memory runs out. */
+void *dc_reallocate(void *block, size_t bytes, int layer_index);
+
+/* Each host defines this: fatal unless the Darknet in this process is the one that the plugin was built for. */
+void dc_host_verify(void);
+
+#endif
