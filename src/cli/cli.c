@@ -1,0 +1,105 @@
+#include "cli/cli.h"
+
+#include "io/text.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void *cli_need(void *pointer) {
+    if (pointer) return pointer;
+    fputs("darkconv: out of memory\n", stderr);
+    exit(CLI_USAGE);
+}
+
+char *cli_vtext(const char *format, va_list args) {
+    char *raw = NULL;
+    int size = vasprintf(&raw, format, args);
+    char *text = cli_need(size < 0 ? NULL : dc_printable(raw, (size_t)size));
+    free(raw);
+    return text;
+}
+
+char *cli_text(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = cli_vtext(format, args);
+    va_end(args);
+    return text;
+}
+
+int cli_fail(int status, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = cli_vtext(format, args);
+    va_end(args);
+    fflush(stdout);
+    fprintf(stderr, "darkconv: %s\n", text);
+    free(text);
+    return status;
+}
+
+bool cli_colour(FILE *stream) {
+    const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(fileno(stream)) && !(refused && *refused) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+int cli_exit_status(dc_status status) {
+    if (status == DC_OK) return CLI_OK;
+    return status == DC_INVALID || status == DC_UNSUPPORTED ? CLI_ERRORS : CLI_USAGE;
+}
+
+static char *size_option;
+static int as_darknet_option;
+
+struct poptOption cli_cfg_options[] = {
+    {"size", 's', POPT_ARG_STRING, &size_option, 0, "Use this input size instead of the cfg's", "WxH"},
+    {"as-darknet", '\0', POPT_ARG_NONE, &as_darknet_option, 0, "Read the cfg as Darknet does, mistakes included", NULL},
+    POPT_TABLEEND,
+};
+
+dc_read_options cli_read_options(void) {
+    dc_read_options options = {.as_darknet = as_darknet_option};
+    if (!size_option) return options;
+    char *end;
+    long width = strtol(size_option, &end, 10);
+    long height = *end == 'x' || *end == 'X' ? strtol(end + 1, &end, 10) : width;
+    if (*end || width < 1 || height < 1 || width > INT_MAX || height > INT_MAX)
+        exit(cli_fail(CLI_USAGE, "--size takes WIDTHxHEIGHT, such as 608x352, not '%s'", size_option));
+    options.width = (int)width;
+    options.height = (int)height;
+    return options;
+}
+
+cli_cfg cli_load(const char *path) {
+    dc_read_options options = cli_read_options();
+    cli_cfg cfg = {.diagnostics = cli_need(dc_diagnostics_create())};
+    dc_status status = strcmp(path, "-") == 0
+                           ? dc_network_read(stdin, "<stdin>", &options, cfg.diagnostics, &cfg.network)
+                           : dc_network_load(path, &options, cfg.diagnostics, &cfg.network);
+    if (status == DC_NO_MEMORY) cli_need(NULL);
+    cfg.status = cli_exit_status(status);
+    return cfg;
+}
+
+int cli_finish(cli_cfg *cfg) {
+    fflush(stdout);
+    dc_diagnostics_write(cfg->diagnostics, DC_NOTE, cli_colour(stderr), stderr);
+    int status = cfg->status == CLI_OK && dc_diagnostics_count(cfg->diagnostics, DC_ERROR) ? CLI_ERRORS : cfg->status;
+    dc_network_destroy(cfg->network);
+    dc_diagnostics_destroy(cfg->diagnostics);
+    *cfg = (cli_cfg){0};
+    return status;
+}
+
+cli_format cli_parse_format(const char *name, const char *allowed) {
+    static const char *const names[] = {[CLI_TABLE] = "table", [CLI_CSV] = "csv", [CLI_MARKDOWN] = "markdown",
+                                        [CLI_JSON] = "json",   [CLI_DOT] = "dot", [CLI_SVG] = "svg"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        const char *found = strstr(allowed, names[i]);
+        if (name ? found && strcasecmp(name, names[i]) == 0 : found == allowed) return (cli_format)i;
+    }
+    exit(cli_fail(CLI_USAGE, "--format takes %s, not '%s'", allowed, name));
+}
