@@ -1,15 +1,38 @@
-if(NOT DARKNET_ROOT)
-  return()
-endif()
+include(GNUInstallDirs)
+find_package(Darknet MODULE)
 
-# What the plugin for AlexeyAB's Darknet is made of. It is compiled twice, once for each route.
-add_library(dc_alexeyab INTERFACE)
-target_include_directories(dc_alexeyab SYSTEM INTERFACE ${DARKNET_ROOT}/include)
-target_sources(dc_alexeyab INTERFACE plugin.c
-    alexeyab/activation.c alexeyab/attach.c alexeyab/convolution.c alexeyab/verify.c)
+# What the commands and the tests need to know.
+set(DARKCONV_LINK_INSTALL_DIR ${CMAKE_INSTALL_LIBDIR}/darkconv CACHE INTERNAL "")
+foreach(host alexeyab pjreddie)
+  foreach(fact ROOT INCLUDE_DIR LIBRARY)
+    set(DARKCONV_${host}_${fact} "${Darknet_${host}_${fact}}" CACHE INTERNAL "")
+  endforeach()
+endforeach()
 
-# darkconv_plugin_part(NAME SOURCES ... [OBJECTS ...] [LIBS ...]): a folder's share of it; they define dc_NAME_attach().
-# OBJECTS are object libraries, other than those of darkconv_component(). LIBS are library files or -l flags.
+# darkconv_host(HOST SOURCES...): the interface library dc_HOST, which holds the sources of that host's plugin.
+function(darkconv_host host)
+  add_library(dc_${host} INTERFACE)
+  target_include_directories(dc_${host} SYSTEM INTERFACE ${Darknet_${host}_INCLUDE_DIR})
+  target_compile_definitions(dc_${host} INTERFACE DC_HOST_HEADER="${Darknet_${host}_INCLUDE_DIR}/darknet.h")
+  target_compile_options(dc_${host} INTERFACE -fno-math-errno)
+  list(TRANSFORM ARGN PREPEND ${host}/)
+  target_sources(dc_${host} INTERFACE checks.c files.c optimiser.c plans.c plugin.c saving.c view.c ${ARGN})
+  target_link_libraries(dc_${host} INTERFACE OpenMP::OpenMP_C)
+endfunction()
+
+# darkconv_preload_library(NAME HOST LIBS...): libNAME.so. It links no Darknet, and takes only what it needs of ours.
+function(darkconv_preload_library name host)
+  add_library(${name} SHARED preload.c)
+  target_compile_definitions(${name} PRIVATE DC_PRELOAD)
+  target_link_libraries(${name} PRIVATE dc_${host} dc_plugin_core ${ARGN} m ${CMAKE_DL_LIBS})
+  target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  install(TARGETS ${name})
+endfunction()
+
+# darkconv_plugin_part(NAME SOURCES ... [OBJECTS ...] [LIBS ...]): a folder's share of the plugin for AlexeyAB's
+# Darknet; the sources define dc_NAME_attach(). OBJECTS are object libraries, other than those of
+# darkconv_component(). LIBS are library files or -l flags.
 function(darkconv_plugin_part name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;OBJECTS;LIBS")
   target_sources(dc_alexeyab INTERFACE ${arg_SOURCES})
@@ -20,23 +43,53 @@ function(darkconv_plugin_part name)
   set_property(GLOBAL APPEND PROPERTY DARKCONV_PLUGIN_LIBS ${arg_LIBS})
 endfunction()
 
-foreach(part layers gpu)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+if(Darknet_alexeyab_ROOT)
+  darkconv_host(alexeyab activation.c attach.c conv_lstm.c convolution.c crnn.c epilogue.c lifecycle.c loading.c
+                recurrent.c update.c verify.c)
+  foreach(part layers gpu)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+      add_subdirectory(${part})
+    endif()
+  endforeach()
+endif()
 
 get_property(objects GLOBAL PROPERTY DARKCONV_OBJECTS)
 get_property(libs GLOBAL PROPERTY DARKCONV_PLUGIN_LIBS)
-add_library(dc_plugin_core STATIC ${objects})
+add_library(dc_plugin_core STATIC EXCLUDE_FROM_ALL ${objects})
 set_target_properties(dc_plugin_core PROPERTIES LINKER_LANGUAGE C)
 
-add_library(darkconv-darknet SHARED preload.c)
-target_compile_definitions(darkconv-darknet PRIVATE DC_PRELOAD)
-target_link_libraries(darkconv-darknet PRIVATE dc_alexeyab dc_plugin_core ${libs} OpenMP::OpenMP_C m ${CMAKE_DL_LIBS})
-target_link_options(darkconv-darknet PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,defs)
-set_target_properties(darkconv-darknet PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(Darknet_pjreddie_ROOT)
+  darkconv_host(pjreddie host.c loading.c)
+  darkconv_preload_library(darkconv-pjreddie pjreddie)
+endif()
 
-add_library(darkconv-darknet-link STATIC ${objects})
-target_link_libraries(darkconv-darknet-link PRIVATE dc_alexeyab OpenMP::OpenMP_C)
+set(main_plugin ${PROJECT_BINARY_DIR}/libdarkconv-darknet.so)
+if(IS_SYMLINK ${main_plugin})
+  file(REMOVE ${main_plugin})
+endif()
+if(NOT Darknet_alexeyab_ROOT)
+  if(DARKNET_ROOT) # The plugin for DARKNET_ROOT always has the one name.
+    file(CREATE_LINK libdarkconv-pjreddie.so ${main_plugin} SYMBOLIC)
+  endif()
+  return()
+endif()
+
+darkconv_preload_library(darkconv-darknet alexeyab ${libs})
+
+# The link-time route: an archive, its list of hooks, and one file for each of Darknet's two builds.
+add_library(darkconv-darknet-link STATIC link.c ${objects})
+target_link_libraries(darkconv-darknet-link PRIVATE dc_alexeyab)
 set_target_properties(darkconv-darknet-link PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(stem ${PROJECT_BINARY_DIR}/darkconv-darknet)
+add_custom_command(TARGET darkconv-darknet-link POST_BUILD BYPRODUCTS ${stem}.wrap VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DARCHIVE=$<TARGET_FILE:darkconv-darknet-link> -DOUTPUT=${stem}.wrap
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/link/ListHooks.cmake)
+if(DARKCONV_SANITIZE)
+  list(APPEND libs -fsanitize=address,undefined)
+endif()
+list(JOIN libs " " link_flags)
+string(STRIP "${link_flags} ${OpenMP_C_FLAGS} -pthread -lm" link_flags)
+configure_file(link/darkconv-darknet.mk.in ${stem}.mk @ONLY)
+configure_file(link/darkconv-darknet.cmake.in ${stem}.cmake @ONLY)
+install(TARGETS darkconv-darknet-link DESTINATION ${DARKCONV_LINK_INSTALL_DIR})
+install(FILES ${stem}.wrap ${stem}.mk ${stem}.cmake DESTINATION ${DARKCONV_LINK_INSTALL_DIR})

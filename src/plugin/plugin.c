@@ -1,22 +1,34 @@
 /* The on/off switch and the plugin's messages. */
 #include "plugin/plugin.h"
 
+#include "plugin/plans.h"
+#include "plugin/route.h"
+
+#include <omp.h>
 #include <pthread.h>
-#include <search.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MESSAGE_BYTES = 2048 };
+enum { MESSAGE_BYTES = 2048, REMEMBERED_TEXTS = 256 };
 
 static bool enabled;
 
+bool dc_setting_is(const char *value) {
+    const char *setting = getenv("DARKCONV");
+    return !strcasecmp(setting ? setting : "", value);
+}
+
 static void decide(void) {
     dc_host_verify(); /* Even when off, the hooks pass structs on by value. */
-    const char *setting = getenv("DARKCONV");
-    enabled = !setting || strcmp(setting, "off") != 0;
-    if (!enabled) dc_notice("off (DARKCONV=off): this is stock Darknet");
+    if (dc_route_is_redundant()) return;
+    enabled = dc_setting_is("") || dc_setting_is("on");
+    if (dc_setting_is("off"))
+        dc_notice("off (DARKCONV=off): this is stock Darknet");
+    else if (!enabled)
+        dc_fatal("DARKCONV is '%s', but it takes on or off", getenv("DARKCONV"));
 }
 
 bool dc_plugin_enabled(void) {
@@ -25,17 +37,16 @@ bool dc_plugin_enabled(void) {
     return enabled;
 }
 
-static int compare_text(const void *a, const void *b) { return strcmp(a, b); }
-
-static bool first_time(const char *text) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static void *said;
-    pthread_mutex_lock(&lock);
-    bool first = !tfind(text, &said, compare_text);
-    char *copy = first ? strdup(text) : NULL;
-    if (copy && !tsearch(copy, &said, compare_text)) free(copy);
-    pthread_mutex_unlock(&lock); /* NOLINT(clang-analyzer-unix.Malloc): the tree owns the copy */
-    return first;
+/* Keeps a hash of each of the latest texts, so that a long-lived process does not grow. */
+bool dc_first_time(const char *text) {
+    static _Atomic uint64_t said[REMEMBERED_TEXTS];
+    static atomic_uint count;
+    uint64_t hash = 0xcbf29ce484222325U; /* FNV-1a */
+    for (; *text; text++) hash = (hash ^ (unsigned char)*text) * 0x100000001b3U;
+    for (int i = 0; i < REMEMBERED_TEXTS; i++)
+        if (said[i] == hash) return false;
+    said[count++ % REMEMBERED_TEXTS] = hash;
+    return true;
 }
 
 void dc_notice(const char *format, ...) {
@@ -44,7 +55,17 @@ void dc_notice(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (first_time(text)) fprintf(stderr, "darkconv: %s\n", text);
+    if (dc_first_time(text)) fprintf(stderr, "darkconv: %s\n", text);
+}
+
+void dc_announce(int ours, int total) {
+    const dc_conv_shape any = {
+        .batch = 1, .channels = 1, .height = 1, .width = 1, .filters = 1, .size_y = 1, .size_x = 1};
+    dc_plan_loan loan = dc_plan_borrow(&any, 0);
+    int threads = omp_get_max_threads();
+    dc_notice("%s took over %d of %d convolutional layers (%s, %d thread%s); DARKCONV=off gives stock", dc_version(),
+              ours, total, dc_isa_name(dc_plan_isa(loan.plan)), threads, threads == 1 ? "" : "s");
+    dc_plan_return(loan);
 }
 
 void dc_fatal(const char *format, ...) {
@@ -59,10 +80,22 @@ void dc_fatal(const char *format, ...) {
 
 void dc_missing_function(const char *name) { dc_fatal("this Darknet has no function %s", name); }
 
+void dc_refuse_host(const char *difference) {
+    dc_fatal(
+        "this Darknet's structs do not match the darknet.h that the plugin was built with (%s): %s.\n"
+        "Build darkconv with -DDARKNET_ROOT set to this Darknet's folder, and give `darkconv run` the same --root.",
+        DC_HOST_HEADER, difference);
+}
+
 void dc_require(dc_status status, int layer_index) {
     if (status == DC_NO_MEMORY)
         dc_fatal("layer %d: out of memory; raise subdivisions, or lower width and height", layer_index);
     if (status != DC_OK) dc_fatal("layer %d: %s", layer_index, dc_status_text(status));
+}
+
+void *dc_need(void *pointer) {
+    if (!pointer) dc_fatal("out of memory");
+    return pointer;
 }
 
 void *dc_reallocate(void *block, size_t bytes, int layer_index) {

@@ -1,34 +1,54 @@
 /* Takes over each network that Darknet builds. */
-#include "plugin/alexeyab/host.h"
+#include "plugin/alexeyab/convolution.h"
+#include "plugin/alexeyab/update.h"
 
-DC_API void dc_darknet_attach(network *net);
+#include <darkconv/darknet.h>
+
+static void announce_exceptions(const layer *l) {
+    if (!dc_conv_is_ours(l)) dc_notice(DC_BINARY_NOTICE);
+    if (l->coordconv || l->deform || l->reverse != 0)
+        dc_notice("coordconv, reverse, sway, rotate and stretch do nothing on the CPU, as in stock Darknet");
+}
+
+/* Only without hooks: the parser has then sized a route by the output before the blur. */
+static void require_blurred_sizes(const network *net, int index) {
+    const layer *l = &net->layers[index];
+    for (int i = 0; (l->type == ROUTE || l->type == SHORTCUT) && i < l->n; i++) {
+        const layer *source = &net->layers[l->input_layers[i]];
+        if (dc_conv_is_ours(source) && source->antialiasing && l->input_sizes[i] != source->outputs)
+            dc_fatal("layer %d reads an antialiased layer, which needs the plugin preloaded or linked in", index);
+    }
+}
+
+static void attach_convolutions(network *net) {
+    int total = 0, ours = 0;
+    bool on_gpu = false;
+    for (int i = 0; i < net->n; i++) {
+        layer *l = &net->layers[i];
+        require_blurred_sizes(net, i);
+        if (l->type != CONVOLUTIONAL) continue;
+        on_gpu = dc_host_on_gpu(l);
+        if (!on_gpu) announce_exceptions(l);
+        total++;
+        ours += dc_conv_is_ours(l);
+        if (dc_conv_is_ours(l)) dc_conv_adopt(l);
+    }
+    if (!on_gpu) dc_announce(ours, total);
+#ifndef DC_PART_gpu
+    if (on_gpu)
+        dc_notice("this Darknet runs on a GPU and the plugin was built without CUDA: its GPU passes are stock's");
+#endif
+}
 
 void dc_darknet_attach(network *net) {
     if (!dc_plugin_enabled()) return;
-    dc_convolutions_attach(net);
+    dc_schedule_attach(net);
+    attach_convolutions(net);
+    dc_recurrent_attach(net);
 #ifdef DC_PART_layers
     dc_layers_attach(net);
 #endif
 #ifdef DC_PART_gpu
     dc_gpu_attach(net);
 #endif
-}
-
-/* The parser cannot be hooked where load_network() calls it, in the same file. But it starts with make_network() and
- * asks for the output size when its layers are complete, and those two live in another. */
-static _Thread_local const layer *being_parsed;
-
-DC_HOOK(network, make_network, (int n)) {
-    bool enabled = dc_plugin_enabled();
-    network net = DC_STOCK(make_network)(n);
-    being_parsed = enabled ? net.layers : NULL;
-    return net;
-}
-
-DC_HOOK(int, get_network_output_size, (network net)) {
-    if (being_parsed && net.layers == being_parsed) {
-        being_parsed = NULL;
-        dc_darknet_attach(&net);
-    }
-    return DC_STOCK(get_network_output_size)(net);
 }

@@ -7,18 +7,24 @@
 #include <darkconv/block.h>
 #include <darknet.h>
 
-/* Each part's entry, called in this order once per network: when the parser has finished every layer, or from
- * dc_darknet_attach(). Change the layers; `net` itself may be a copy, whose workspace is not allocated yet.
- * A program that calls dc_darknet_attach() may have no hooks in force. */
-void dc_convolutions_attach(network *net);
+/* Each part's entry, called in this order once per network, after the convolutions are ours: when the parser has
+ * finished every layer, or from dc_darknet_attach(). Change the layers; `net` itself may be a copy, whose workspace is
+ * not allocated yet. A program that calls dc_darknet_attach() may have no hooks in force. */
+void dc_recurrent_attach(network *net);
 void dc_layers_attach(network *net);
 void dc_gpu_attach(network *net);
+
+/* The index of the layer that this thread's parser is making, or -1. */
+int dc_layer_being_parsed(void);
 
 /* A convolution adds to state.delta. With this flag, kept in a field that it has no other use for, it overwrites. */
 #define DC_CONV_OVERWRITES(l) ((l)->noadjust)
 
 /* Whether this is a convolution whose CPU passes are ours. The others are stock's, which overwrite state.delta. */
 static inline bool dc_conv_is_ours(const layer *l) { return l->type == CONVOLUTIONAL && !l->binary && !l->xnor; }
+
+/* Whether Darknet runs this layer on a GPU: a CUDA build that was not told -nogpu. */
+static inline bool dc_host_on_gpu(const layer *l) { return l->output_gpu != NULL; }
 
 /* False for normalize_channels*, which are not element-wise. */
 bool dc_host_activation(ACTIVATION activation, dc_activation *out);

@@ -1,0 +1,14 @@
+/* What the plugin and the commands both tell a user whose Darknet cannot be preloaded. */
+#ifndef DC_PLUGIN_ADVICE_H
+#define DC_PLUGIN_ADVICE_H
+
+#define DC_LINK_TIME_ADVICE                                                                                            \
+    "Link the plugin in instead, by adding one argument to the build of AlexeyAB's Darknet:\n"                         \
+    "  make -f DIR/darkconv-darknet.mk ...\n"                                                                          \
+    "  cmake -DCMAKE_PROJECT_INCLUDE=DIR/darkconv-darknet.cmake ...\n"                                                 \
+    "where `darkconv darknet --link-dir` prints DIR."
+
+/* Takes the name of the executable or library. */
+#define DC_OUT_OF_REACH "preloading cannot reach %s, which calls its own layers directly.\n" DC_LINK_TIME_ADVICE
+
+#endif

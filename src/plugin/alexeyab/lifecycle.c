@@ -1,0 +1,69 @@
+/* Hooks on the life of a convolutional layer, wherever in Darknet or in a user's program it is made. */
+#include "plugin/alexeyab/convolution.h"
+
+static bool takes_over(const layer *l) { return dc_plugin_enabled() && dc_conv_is_ours(l); }
+
+DC_HOOK(layer, make_convolutional_layer,
+        (int batch, int steps, int h, int w, int c, int n, int groups, int size, int stride_x, int stride_y,
+         int dilation, int padding, ACTIVATION activation, int batch_normalize, int binary, int xnor, int adam,
+         int use_bin_output, int index, int antialiasing, layer *share_layer, int assisted_excitation, int deform,
+         int train)) {
+    dc_plugin_enabled(); /* Check the structs before one is returned to us. */
+    layer l = DC_STOCK(make_convolutional_layer)(
+        batch, steps, h, w, c, n, groups, size, stride_x, stride_y, dilation, padding, activation, batch_normalize,
+        binary, xnor, adam, use_bin_output, index, antialiasing, share_layer, assisted_excitation, deform, train);
+    /* A fork may reorder fields and keep the size. */
+    if (l.type != CONVOLUTIONAL || l.batch != batch || l.steps != steps || l.h != h || l.w != w || l.c != c ||
+        l.n != n || l.size != size || l.dilation != dilation || l.pad != padding || l.activation != activation ||
+        l.batch_normalize != batch_normalize || l.xnor != xnor || l.index != index || l.train != train ||
+        l.learning_rate_scale != 1 || !l.weights || !l.biases || !l.output ||
+        (batch_normalize && !share_layer && !l.rolling_variance))
+        dc_refuse_host("the fields of `layer` are in other places");
+    if (takes_over(&l)) dc_conv_adopt(&l);
+    return l;
+}
+
+DC_HOOK(void, resize_convolutional_layer, (layer * l, int w, int h)) {
+    DC_STOCK(resize_convolutional_layer)(l, w, h);
+    if (!takes_over(l) || dc_host_on_gpu(l)) return;
+    if (l->antialiasing) dc_conv_fit_blur(l);
+    dc_conv_shed(l);
+    dc_conv_reserve(l);
+}
+
+/* Other layers call these by name on the convolutions inside them. */
+DC_HOOK(void, forward_convolutional_layer, (layer l, network_state state)) {
+    if (takes_over(&l))
+        dc_conv_forward(&l, &state);
+    else
+        DC_STOCK(forward_convolutional_layer)(l, state);
+}
+
+DC_HOOK(void, backward_convolutional_layer, (layer l, network_state state)) {
+    if (takes_over(&l))
+        dc_conv_backward(&l, &state);
+    else
+        DC_STOCK(backward_convolutional_layer)(l, state);
+}
+
+/* Stock frees nothing of a layer that shares weights, and only two of Adam's six arrays. */
+DC_HOOK(void, free_layer, (layer l)) {
+    if (takes_over(&l) && !dc_host_on_gpu(&l)) {
+        float *forgotten[] = {l.bias_m, l.bias_v, l.scale_m, l.scale_v};
+        for (size_t i = 0; i < sizeof forgotten / sizeof *forgotten; i++) free(forgotten[i]);
+        if (l.share_layer) {
+            l = (layer){.type = CONVOLUTIONAL,
+                        .output = l.output,
+                        .delta = l.delta,
+                        .x = l.x,
+                        .activation_input = l.activation_input,
+                        .mean = l.mean,
+                        .variance = l.variance,
+                        .m = l.m,
+                        .v = l.v,
+                        .antialiasing = l.antialiasing,
+                        .input_layer = l.input_layer};
+        }
+    }
+    DC_STOCK(free_layer)(l);
+}

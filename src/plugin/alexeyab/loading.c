@@ -1,0 +1,115 @@
+/* Hooks on building a network, and on loading and saving its weights. */
+#include "plugin/alexeyab/host.h"
+#include "plugin/files.h"
+
+#include <darkconv/darknet.h>
+
+/* The parser cannot be hooked where load_network() calls it, in the same file. But it starts with make_network() and
+ * asks for the output size when its layers are complete, and those two live in another. */
+static _Thread_local struct {
+    const layer *layers;
+    int count;
+} being_parsed;
+
+DC_HOOK(network, make_network, (int n)) {
+    bool enabled = dc_plugin_enabled();
+    network net = DC_STOCK(make_network)(n);
+    being_parsed.layers = enabled ? net.layers : NULL;
+    being_parsed.count = n;
+    return net;
+}
+
+DC_HOOK(int, get_network_output_size, (network net)) {
+    if (being_parsed.layers && net.layers == being_parsed.layers) {
+        being_parsed.layers = NULL;
+        if (net.n > 0) DC_CFG_SOURCE(&net) = (float *)dc_take_cfg();
+        dc_darknet_attach(&net);
+        dc_watch_for_weights(true);
+    }
+    return DC_STOCK(get_network_output_size)(net);
+}
+
+int dc_layer_being_parsed(void) {
+    for (int i = 0; being_parsed.layers && i < being_parsed.count; i++)
+        if (!being_parsed.layers[i].forward) return i;
+    return -1;
+}
+
+static void start_parsing(void) {
+    if (dc_plugin_enabled()) dc_expect_cfg();
+}
+
+/* The GPU part also wants the finished network, with its workspace. */
+static network *finish_parsing(network *net) {
+#ifdef DC_PART_gpu
+    if (dc_plugin_enabled()) dc_gpu_attach(net);
+#endif
+    return net;
+}
+
+DC_HOOK(network, parse_network_cfg, (char *cfg)) {
+    start_parsing();
+    network net = DC_STOCK(parse_network_cfg)(cfg);
+    return *finish_parsing(&net);
+}
+
+DC_HOOK(network, parse_network_cfg_custom, (char *cfg, int batch, int time_steps)) {
+    start_parsing();
+    network net = DC_STOCK(parse_network_cfg_custom)(cfg, batch, time_steps);
+    return *finish_parsing(&net);
+}
+
+DC_HOOK(network *, load_network, (char *cfg, char *weights, int clear)) {
+    start_parsing();
+    return finish_parsing(DC_STOCK(load_network)(cfg, weights, clear));
+}
+
+DC_HOOK(network *, load_network_custom, (char *cfg, char *weights, int clear, int batch)) {
+    start_parsing();
+    return finish_parsing(DC_STOCK(load_network_custom)(cfg, weights, clear, batch));
+}
+
+static void check_weights(const network *net, const char *path, int cutoff) {
+    if (dc_plugin_enabled() && net->n > 0 && cutoff > 0)
+        dc_check_weights((const dc_cfg_source *)DC_CFG_SOURCE(net), path, cutoff < net->n ? cutoff : 0);
+}
+
+DC_HOOK(void, load_weights_upto, (network * net, char *path, int cutoff)) {
+    check_weights(net, path, cutoff);
+    DC_STOCK(load_weights_upto)(net, path, cutoff);
+}
+
+DC_HOOK(void, load_weights, (network * net, char *path)) { dc_hook_load_weights_upto(net, path, net->n); }
+
+/* Inside load_network(), this is the only call that leaves parser.c between opening the weights and reading them. */
+DC_HOOK(int, get_current_batch, (network net)) {
+    const char *path = dc_weights_being_read();
+    char *copy = path ? dc_need(strdup(path)) : NULL; /* The check opens a file too. */
+    if (copy) check_weights(&net, copy, net.n);
+    free(copy);
+    return DC_STOCK(get_current_batch)(net);
+}
+
+/* A frozen layer has no moving average, and stock would save it from a null pointer. */
+DC_HOOK(void, save_weights_upto, (network net, char *path, int cutoff, int save_ema)) {
+    layer *copy = NULL;
+    if (dc_plugin_enabled() && save_ema) {
+        copy = dc_need(calloc(net.n, sizeof *copy));
+        net.layers = memcpy(copy, net.layers, net.n * sizeof *copy);
+        for (layer *l = copy; l < copy + net.n; l++) {
+            if (!l->weights_ema) l->weights_ema = l->weights;
+            if (!l->biases_ema) l->biases_ema = l->biases;
+            if (!l->scales_ema) l->scales_ema = l->scales;
+        }
+    }
+    if (dc_plugin_enabled()) dc_expect_save();
+    DC_STOCK(save_weights_upto)(net, path, cutoff, save_ema);
+    free(copy);
+}
+
+DC_HOOK(void, save_weights, (network net, char *path)) { dc_hook_save_weights_upto(net, path, net.n, 0); }
+
+bool dc_host_has_rule(const char *code) {
+    (void)code;
+    return true;
+}

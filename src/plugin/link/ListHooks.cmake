@@ -1,0 +1,8 @@
+# Writes the linker's options for every hook in ARCHIVE to OUTPUT, so that nobody keeps that list by hand.
+execute_process(COMMAND ${NM} --defined-only ${ARCHIVE} OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL " T __wrap_[A-Za-z0-9_]+" hooks "${symbols}")
+list(TRANSFORM hooks REPLACE " T __wrap_" "--wrap=")
+# A preloaded copy of the plugin stands down when it sees this symbol.
+list(APPEND hooks --undefined=dc_darknet_attach --export-dynamic-symbol=dc_darknet_attach "")
+list(JOIN hooks "\n" text)
+file(WRITE ${OUTPUT} "${text}")

@@ -1,0 +1,68 @@
+/* Hooks on building a network, and on loading and saving its weights, in pjreddie's Darknet. */
+#include "plugin/files.h"
+#include "plugin/plugin.h"
+
+#include <darkconv/darknet.h>
+#include <darknet.h>
+
+/* The parser starts with make_network() and asks for the output layer when the others are complete. Unlike the parser
+ * itself, a program cannot call past these two. */
+static _Thread_local const network *being_parsed;
+
+DC_HOOK(network *, make_network, (int n)) {
+    bool enabled = dc_plugin_enabled();
+    network *net = DC_STOCK(make_network)(n);
+    being_parsed = enabled ? net : NULL;
+    return net;
+}
+
+DC_HOOK(layer, get_network_output_layer, (network * net)) {
+    if (net == being_parsed) {
+        being_parsed = NULL;
+        if (net->n > 0) DC_CFG_SOURCE(net) = (float *)dc_take_cfg();
+        dc_darknet_attach(net);
+    }
+    return DC_STOCK(get_network_output_layer)(net);
+}
+
+DC_HOOK(network *, parse_network_cfg, (char *cfg)) {
+    if (dc_plugin_enabled()) dc_expect_cfg();
+    return DC_STOCK(parse_network_cfg)(cfg);
+}
+
+DC_HOOK(void, load_weights_upto, (network * net, char *path, int start, int cutoff)) {
+    if (dc_plugin_enabled() && net->n > 0 && start == 0 && cutoff > 0)
+        dc_check_weights((const dc_cfg_source *)DC_CFG_SOURCE(net), path, cutoff < net->n ? cutoff : 0);
+    DC_STOCK(load_weights_upto)(net, path, start, cutoff);
+}
+
+DC_HOOK(void, save_weights_upto, (network * net, char *path, int cutoff)) {
+    if (dc_plugin_enabled()) dc_expect_save();
+    DC_STOCK(save_weights_upto)(net, path, cutoff);
+}
+
+bool dc_host_has_rule(const char *code) {
+    (void)code;
+    return true;
+}
+
+/* A network whose every word holds its own offset tells where Darknet expects things. */
+void dc_host_verify(void) {
+    if (DC_FIND(get_network_layer) || !DC_FIND(get_network_output_layer))
+        dc_refuse_host("it is not pjreddie's original");
+    if (DC_FIND(forward_network_gpu)) dc_refuse_host("it is built for a GPU, which changes them");
+
+    enum { WORDS = 4096 };
+    static int numbers[WORDS];
+    for (size_t i = 0; i < WORDS; i++) numbers[i] = (int)(i * sizeof *numbers);
+    if (DC_STOCK(network_width)((network *)numbers) != offsetof(network, w))
+        dc_refuse_host("the fields of `network` are in other places");
+
+    /* The second of two layers laid over the numbers, with room to spare for a larger struct. */
+    typedef struct roomy {
+        int words[WORDS];
+    } roomy;
+    network two = {.n = 2, .layers = (layer *)numbers};
+    roomy second = ((roomy(*)(network *))(dc_function)DC_STOCK(get_network_output_layer))(&two);
+    if (second.words[0] != sizeof(layer)) dc_refuse_host("`layer` has another size");
+}
