@@ -9,6 +9,8 @@ foreach(host alexeyab pjreddie)
   endforeach()
 endforeach()
 
+add_subdirectory(demo)
+
 # darkconv_host(HOST SOURCES...): the interface library dc_HOST, which holds the sources of that host's plugin.
 function(darkconv_host host)
   add_library(dc_${host} INTERFACE)

@@ -1,4 +1,5 @@
 # Writes the linker's options for every hook in ARCHIVE to OUTPUT, so that nobody keeps that list by hand.
+cmake_minimum_required(VERSION 3.21)
 execute_process(COMMAND ${NM} --defined-only ${ARCHIVE} OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL " T __wrap_[A-Za-z0-9_]+" hooks "${symbols}")
 list(TRANSFORM hooks REPLACE " T __wrap_" "--wrap=")

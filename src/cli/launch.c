@@ -1,0 +1,106 @@
+#include "cli/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static char *root_option;
+
+struct poptOption cli_launch_options[] = {
+    {"root", '\0', POPT_ARG_STRING, &root_option, 0, "Darknet's folder, or its library (default: $DARKNET_ROOT)", "DIR"},
+    POPT_TABLEEND,
+};
+
+static char *join(const char *first, const char *between, const char *last) {
+    char *text = NULL;
+    return cli_need(asprintf(&text, "%s%s%s", first, between, last) < 0 ? NULL : text);
+}
+
+/* Frees `path`, and returns its canonical form if it names a regular file. */
+static char *existing_file(char *path) {
+    struct stat file;
+    char *real = !stat(path, &file) && S_ISREG(file.st_mode) ? realpath(path, NULL) : NULL;
+    free(path);
+    return real;
+}
+
+char *cli_find_darknet(const char *linked) {
+    const char *choices[] = {root_option, linked, getenv("DARKNET_ROOT"), DC_DEFAULT_DARKNET}, *root = NULL;
+    for (size_t i = 0; !root && i < sizeof choices / sizeof *choices; i++)
+        if (choices[i] && *choices[i]) root = choices[i];
+    if (!root) {
+        cli_fail(CLI_USAGE, "no Darknet was found when darkconv was built; build it again with -DDARKNET_ROOT=DIR");
+        return NULL;
+    }
+    static const char *const places[] = {"", "/libdarknet.so", "/lib/libdarknet.so"};
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        char *library = existing_file(join(root, places[i], ""));
+        if (library) return library;
+    }
+    cli_fail(CLI_USAGE, "there is no libdarknet.so in %s; Darknet's Makefile builds it when given LIBSO=1", root);
+    return NULL;
+}
+
+char *cli_find_plugin_file(const char *subfolder, const char *name) {
+    char *self = cli_need(realpath("/proc/self/exe", NULL)), *folder = dirname(self);
+    char *installed = join(folder, "/" DC_LIBDIR_FROM_BINDIR "/", subfolder);
+    char *path = existing_file(join(folder, "/", name));
+    if (!path) path = existing_file(join(installed, "/", name));
+    if (!path) cli_fail(CLI_USAGE, "%s is missing: build darkconv with -DDARKNET_ROOT set to that Darknet's folder", name);
+    free(installed);
+    free(self);
+    return path;
+}
+
+bool cli_file_contains(const char *path, const char *text) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) return false;
+    struct stat file;
+    void *bytes = fstat(descriptor, &file) ? MAP_FAILED : mmap(NULL, file.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    close(descriptor);
+    if (bytes == MAP_FAILED) return false;
+    bool found = memmem(bytes, file.st_size, text, strlen(text));
+    munmap(bytes, file.st_size);
+    return found;
+}
+
+bool cli_plugin_is_off(void) {
+    const char *setting = getenv("DARKCONV");
+    return setting && !strcasecmp(setting, "off");
+}
+
+/* Last, as a sanitizer's runtime has to be first. */
+static void append_to_path(const char *variable, const char *entry) {
+    const char *old = getenv(variable);
+    char *value = old && *old ? join(old, ":", entry) : join("", "", entry);
+    setenv(variable, value, 1);
+    free(value);
+}
+
+static bool preload_plugin(const char *library) {
+    bool alexeyab = cli_file_contains(library, "parse_network_cfg_custom");
+    char *plugin = cli_find_plugin_file("", alexeyab ? "libdarkconv-darknet.so" : "libdarkconv-pjreddie.so");
+    if (!plugin) return false;
+    if (strchr(plugin, ' ')) { /* LD_PRELOAD is split at spaces; the search path is not. */
+        append_to_path("LD_PRELOAD", strrchr(plugin, '/') + 1);
+        append_to_path("LD_LIBRARY_PATH", dirname(plugin));
+    } else {
+        append_to_path("LD_PRELOAD", plugin);
+    }
+    free(plugin);
+    const char *setting = getenv("DARKCONV");
+    setenv("DARKCONV", "on", !setting || !*setting); /* Running as stock unasked is then an error. */
+    return true;
+}
+
+int cli_exec_with_plugin(const char *library, const char **argv) {
+    if (cli_plugin_is_off()) fputs("darkconv: off (DARKCONV=off): this is stock Darknet\n", stderr);
+    else if (!preload_plugin(library)) return CLI_USAGE;
+    execvp(argv[0], (char *const *)argv);
+    return cli_fail(CLI_USAGE, "cannot run %s: %s", argv[0], strerror(errno));
+}
