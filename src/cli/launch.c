@@ -12,7 +12,8 @@
 static char *root_option;
 
 struct poptOption cli_launch_options[] = {
-    {"root", '\0', POPT_ARG_STRING, &root_option, 0, "Darknet's folder, or its library (default: $DARKNET_ROOT)", "DIR"},
+    {"root", '\0', POPT_ARG_STRING, &root_option, 0, "Darknet's folder, or its library (default: $DARKNET_ROOT)",
+     "DIR"},
     POPT_TABLEEND,
 };
 
@@ -46,13 +47,12 @@ char *cli_find_darknet(const char *linked) {
     return NULL;
 }
 
-char *cli_find_plugin_file(const char *subfolder, const char *name) {
+char *cli_find_plugin_file(const char *name) {
     char *self = cli_need(realpath("/proc/self/exe", NULL)), *folder = dirname(self);
-    char *installed = join(folder, "/" DC_LIBDIR_FROM_BINDIR "/", subfolder);
     char *path = existing_file(join(folder, "/", name));
-    if (!path) path = existing_file(join(installed, "/", name));
-    if (!path) cli_fail(CLI_USAGE, "%s is missing: build darkconv with -DDARKNET_ROOT set to that Darknet's folder", name);
-    free(installed);
+    if (!path) path = existing_file(join(folder, "/" DC_LIBDIR_FROM_BINDIR "/darkconv/", name));
+    if (!path)
+        cli_fail(CLI_USAGE, "%s is missing: build darkconv with -DDARKNET_ROOT set to that Darknet's folder", name);
     free(self);
     return path;
 }
@@ -61,7 +61,8 @@ bool cli_file_contains(const char *path, const char *text) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) return false;
     struct stat file;
-    void *bytes = fstat(descriptor, &file) ? MAP_FAILED : mmap(NULL, file.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    void *bytes =
+        fstat(descriptor, &file) ? MAP_FAILED : mmap(NULL, file.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     close(descriptor);
     if (bytes == MAP_FAILED) return false;
     bool found = memmem(bytes, file.st_size, text, strlen(text));
@@ -84,7 +85,7 @@ static void append_to_path(const char *variable, const char *entry) {
 
 static bool preload_plugin(const char *library) {
     bool alexeyab = cli_file_contains(library, "parse_network_cfg_custom");
-    char *plugin = cli_find_plugin_file("", alexeyab ? "libdarkconv-darknet.so" : "libdarkconv-pjreddie.so");
+    char *plugin = cli_find_plugin_file(alexeyab ? "libdarkconv-darknet.so" : "libdarkconv-pjreddie.so");
     if (!plugin) return false;
     if (strchr(plugin, ' ')) { /* LD_PRELOAD is split at spaces; the search path is not. */
         append_to_path("LD_PRELOAD", strrchr(plugin, '/') + 1);
@@ -99,8 +100,10 @@ static bool preload_plugin(const char *library) {
 }
 
 int cli_exec_with_plugin(const char *library, const char **argv) {
-    if (cli_plugin_is_off()) fputs("darkconv: off (DARKCONV=off): this is stock Darknet\n", stderr);
-    else if (!preload_plugin(library)) return CLI_USAGE;
+    if (cli_plugin_is_off())
+        fputs("darkconv: off (DARKCONV=off): this is stock Darknet\n", stderr);
+    else if (!preload_plugin(library))
+        return CLI_USAGE;
     execvp(argv[0], (char *const *)argv);
     return cli_fail(CLI_USAGE, "cannot run %s: %s", argv[0], strerror(errno));
 }

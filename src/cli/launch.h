@@ -12,8 +12,8 @@ extern struct poptOption cli_launch_options[];
 char *cli_find_darknet(const char *linked);
 
 /* The path, to free(), of one of the plugin's files: beside the command in a build folder, or where it is installed.
- * `subfolder` is its place below the installed library folder. Null, after a message, if it is in neither. */
-char *cli_find_plugin_file(const char *subfolder, const char *name);
+ * Null, after a message, if it is in neither. */
+char *cli_find_plugin_file(const char *name);
 
 bool cli_file_contains(const char *path, const char *text);
 

@@ -1,8 +1,8 @@
 include(GNUInstallDirs)
 find_package(Darknet MODULE)
+set(install_dir ${CMAKE_INSTALL_LIBDIR}/darkconv)
 
 # What the commands and the tests need to know.
-set(DARKCONV_LINK_INSTALL_DIR ${CMAKE_INSTALL_LIBDIR}/darkconv CACHE INTERNAL "")
 foreach(host alexeyab pjreddie)
   foreach(fact ROOT INCLUDE_DIR LIBRARY)
     set(DARKCONV_${host}_${fact} "${Darknet_${host}_${fact}}" CACHE INTERNAL "")
@@ -29,7 +29,7 @@ function(darkconv_preload_library name host)
   target_link_libraries(${name} PRIVATE dc_${host} dc_plugin_core ${ARGN} m ${CMAKE_DL_LIBS})
   target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  install(TARGETS ${name})
+  install(TARGETS ${name} DESTINATION ${install_dir})
 endfunction()
 
 # darkconv_plugin_part(NAME SOURCES ... [OBJECTS ...] [LIBS ...]): a folder's share of the plugin for AlexeyAB's
@@ -93,5 +93,5 @@ list(JOIN libs " " link_flags)
 string(STRIP "${link_flags} ${OpenMP_C_FLAGS} -pthread -lm" link_flags)
 configure_file(link/darkconv-darknet.mk.in ${stem}.mk @ONLY)
 configure_file(link/darkconv-darknet.cmake.in ${stem}.cmake @ONLY)
-install(TARGETS darkconv-darknet-link DESTINATION ${DARKCONV_LINK_INSTALL_DIR})
-install(FILES ${stem}.wrap ${stem}.mk ${stem}.cmake DESTINATION ${DARKCONV_LINK_INSTALL_DIR})
+install(TARGETS darkconv-darknet-link DESTINATION ${install_dir})
+install(FILES ${stem}.wrap ${stem}.mk ${stem}.cmake DESTINATION ${install_dir})

@@ -10,7 +10,7 @@
 static int link_dir_option, preloaded_option;
 
 static int print_link_dir(void) {
-    char *path = cli_find_plugin_file("darkconv", "darkconv-darknet.mk");
+    char *path = cli_find_plugin_file("darkconv-darknet.mk");
     if (!path) return CLI_USAGE;
     puts(dirname(path));
     free(path);
@@ -29,7 +29,8 @@ static int call_main(const char *library, int count, const char **args) {
     if (!darknet) return cli_fail(CLI_USAGE, "%s", dlerror());
     int (*darknet_main)(int, const char **) = (int (*)(int, const char **))dlsym(darknet, "main");
     if (!darknet_main) {
-        cli_fail(CLI_USAGE, "%s has no command line in it, and preloading cannot reach a `darknet` executable.", library);
+        cli_fail(CLI_USAGE, "%s has no command line in it, and preloading cannot reach a `darknet` executable.",
+                 library);
         fputs("Only the Makefile of AlexeyAB's Darknet puts one there. `darkconv run` serves programs that use the "
               "library.\n" DC_LINK_TIME_ADVICE "\n",
               stderr);
@@ -66,10 +67,11 @@ const cli_command cli_darknet = {
     .usage = "DARKNET-ARGUMENT...",
     .description = "Runs the command line inside your libdarknet.so (AlexeyAB's Makefile build, with\n"
                    "LIBSO=1). Nothing is rebuilt. DARKCONV=off gives stock, for comparison.",
-    .examples = (const cli_example[]){{"darkconv darknet detector train obj.data yolov4-tiny.cfg -dont_show -map",
-                                       "Train as ./darknet would, with true gradients and fast layers"},
-                                      {"darkconv darknet --link-dir", "Find the files that link the plugin into a build"},
-                                      {0}},
+    .examples =
+        (const cli_example[]){{"darkconv darknet detector train obj.data yolov4-tiny.cfg -dont_show -map",
+                               "Train as ./darknet would, with true gradients and fast layers"},
+                              {"darkconv darknet --link-dir", "Find the files that link the plugin into a build"},
+                              {0}},
     .options = (const struct poptOption[]){CLI_INCLUDE(cli_launch_options),
                                            {"link-dir", '\0', POPT_ARG_NONE, &link_dir_option, 0,
                                             "Print the folder of the link-time files, and stop", NULL},

@@ -17,8 +17,10 @@ static char *ask_shell(const char *command, const char *program) {
     size_t size = 0;
     bool answered = getline(&line, &size, output) > 1;
     pclose(output);
-    if (answered) line[strcspn(line, "\n")] = '\0';
-    else free(line);
+    if (answered)
+        line[strcspn(line, "\n")] = '\0';
+    else
+        free(line);
     return answered ? line : NULL;
 }
 
@@ -37,7 +39,8 @@ static int run(int count, const char **args) {
     free(path);
     if (unreachable) {
         char *name = cli_text("%s", args[0]);
-        fprintf(stderr, "darkconv: " DC_OUT_OF_REACH "\nOr run `darkconv darknet ...`, which needs no rebuild.\n", name);
+        fprintf(stderr, "darkconv: " DC_OUT_OF_REACH "\nOr run `darkconv darknet ...`, which needs no rebuild.\n",
+                name);
         free(name);
         return CLI_USAGE;
     }

@@ -88,7 +88,8 @@ int main(int argc, char **argv) {
     image_set training = read_set(argv[1], "train", TRAINING_IMAGES), test = read_set(argv[1], "t10k", TEST_IMAGES);
     network *net = darknet_load(argv[2], NULL);
     if (net->w != SIDE || net->h != SIDE || net->outputs != CLASSES) fail("needs 28x28 in and 10 classes out", argv[2]);
-    minibatch batch = {allocate(sizeof(float) * net->batch * net->inputs), allocate(sizeof(float) * net->batch * CLASSES)};
+    minibatch batch = {allocate(sizeof(float) * net->batch * net->inputs),
+                       allocate(sizeof(float) * net->batch * CLASSES)};
 
     double limit = strtod(argv[3], NULL), start = seconds(), elapsed = 0, reported = 0, loss = 0;
     int steps = 0;
@@ -101,7 +102,8 @@ int main(int argc, char **argv) {
         fprintf(out, "  step %3d of %d   loss %6.3f   %5.1f s\n", steps, net->max_batches, fabs(loss), elapsed);
         reported = elapsed;
     }
-    fprintf(out, "result %d %.1f %.3f %.1f\n", steps, 1e3 * elapsed / steps, fabs(loss), percent_right(net, &test, batch));
+    fprintf(out, "result %d %.1f %.3f %.1f\n", steps, 1e3 * elapsed / steps, fabs(loss),
+            percent_right(net, &test, batch));
 
     void *blocks[] = {training.pixels, training.labels, test.pixels, test.labels, batch.x, batch.truth};
     for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) free(blocks[i]);
