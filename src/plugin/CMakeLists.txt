@@ -46,8 +46,8 @@ function(darkconv_plugin_part name)
 endfunction()
 
 if(Darknet_alexeyab_ROOT)
-  darkconv_host(alexeyab activation.c attach.c conv_lstm.c convolution.c crnn.c epilogue.c lifecycle.c loading.c
-                recurrent.c update.c verify.c)
+  darkconv_host(alexeyab activation.c attach.c blur.c conv_lstm.c convolution.c crnn.c epilogue.c lifecycle.c
+                loading.c recurrent.c update.c verify.c)
   foreach(part layers gpu)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
       add_subdirectory(${part})

@@ -3,12 +3,9 @@
 
 #include "plugin/alexeyab/epilogue.h"
 #include "plugin/alexeyab/update.h"
-#include "plugin/plans.h"
 #include "plugin/view.h"
 
-void resize_convolutional_layer(layer *l, int w, int h); /* NOLINT(readability-redundant-declaration) */
-
-static dc_conv_shape shape_of(const layer *l, int batch) {
+dc_conv_shape dc_conv_shape_of(const layer *l, int batch) {
     return (dc_conv_shape){DC_VIEW_SHAPE(l),
                            .batch = batch,
                            .stride_y = l->stride_y,
@@ -66,7 +63,7 @@ void dc_conv_shed(layer *l) {
 static dc_conv_view view_of(const layer *l, const network_state *state) {
     dc_conv_view view = {.index = l->index,
                          .training = state->train && has_backward(l),
-                         .shape = shape_of(l, l->batch),
+                         .shape = dc_conv_shape_of(l, l->batch),
                          .block.rolling_rate = 0.1F,
                          .block.epsilon = 1e-5F,
                          DC_VIEW_BUFFERS(l)};
@@ -86,37 +83,6 @@ static dc_conv_view view_of(const layer *l, const network_state *state) {
     return view;
 }
 
-/* The blur is a fixed depthwise layer of its own, whose buffers take the smaller side of each copy. */
-static void blur_forward(const layer *l) {
-    const layer *blur = l->input_layer;
-    dc_conv_shape shape = shape_of(blur, l->batch);
-    dc_plan_loan loan = dc_plan_borrow(&shape, l->index);
-    dc_require(dc_forward(loan.plan, l->output, blur->weights, blur->output, DC_OVERWRITE), l->index);
-    dc_plan_return(loan);
-    memcpy(l->output, blur->output, (size_t)l->batch * blur->outputs * sizeof(float));
-}
-
-static void blur_backward(const layer *l) {
-    const layer *blur = l->input_layer;
-    memcpy(blur->output, l->delta, (size_t)l->batch * blur->outputs * sizeof(float));
-    dc_conv_shape shape = shape_of(blur, l->batch);
-    dc_plan_loan loan = dc_plan_borrow(&shape, l->index);
-    dc_require(dc_backward_input(loan.plan, blur->output, blur->weights, l->delta, DC_OVERWRITE), l->index);
-    dc_plan_return(loan);
-}
-
-void dc_conv_fit_blur(layer *l) {
-    layer *blur = l->input_layer;
-    if (blur->w != l->w + 2 * l->pad - l->size + 1 || blur->h != l->h + 2 * l->pad - l->size + 1 ||
-        blur->batch != l->batch) {
-        blur->batch = l->batch;
-        DC_STOCK(resize_convolutional_layer)(blur, l->out_w, l->out_h);
-    }
-    l->out_w = blur->out_w;
-    l->out_h = blur->out_h;
-    l->outputs = blur->outputs;
-}
-
 void dc_conv_forward(const layer *l, const network_state *state) {
     dc_conv_view view = view_of(l, state);
     if (normalizes_channels(l)) {
@@ -127,13 +93,13 @@ void dc_conv_forward(const layer *l, const network_state *state) {
         dc_view_forward(&view, state->input, l->output);
     }
     if (l->assisted_excitation && state->train) dc_excite(l, state, maps_of(l), l->output);
-    if (l->antialiasing) blur_forward(l);
+    if (l->antialiasing) dc_blur_forward(l);
 }
 
 void dc_conv_backward(const layer *l, const network_state *state) {
     if (!has_backward(l)) dc_fatal("layer %d was loaded for inference, so it has no backward pass", l->index);
     dc_conv_view view = view_of(l, state);
-    if (l->antialiasing) blur_backward(l);
+    if (l->antialiasing) dc_blur_backward(l);
     if (l->assisted_excitation && state->train) dc_excite(l, state, maps_of(l), l->delta);
     if (normalizes_channels(l))
         dc_normalize_channels_backward(l->activation, maps_of(l), l->activation_input, l->delta);
@@ -154,7 +120,6 @@ static void reserve_in_network(layer *l, const network_state *state) {
 }
 
 static void forward(layer l, network_state state) {
-    if (state.train && l.index == 0) dc_schedule_thaw(&state.net);
     /* The -map network borrows the training network's buffers, at batch 1, so it never has to grow them. */
     if (l.steps == 1 && !is_reserved(&l)) reserve_in_network(&l, &state);
     dc_conv_forward(&l, &state);
@@ -171,7 +136,7 @@ void dc_conv_adopt(layer *l) {
     l->backward = backward;
     l->update = update;
     if (dc_host_on_gpu(l)) return;
-    if (l->antialiasing) dc_conv_fit_blur(l);
+    if (l->antialiasing && l->outputs != l->input_layer->outputs) dc_blur_fit(l);
     dc_conv_shed(l);
     dc_conv_reserve(l);
 }

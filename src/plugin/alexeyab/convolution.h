@@ -2,7 +2,7 @@
 #ifndef DC_PLUGIN_ALEXEYAB_CONVOLUTION_H
 #define DC_PLUGIN_ALEXEYAB_CONVOLUTION_H
 
-#include "plugin/alexeyab/host.h"
+#include "plugin/alexeyab/blur.h"
 
 /* Points a layer's CPU passes at ours and trades stock's private buffers for those that ours need. Idempotent. */
 void dc_conv_adopt(layer *l);
@@ -13,9 +13,7 @@ void dc_conv_shed(layer *l);
 /* Sizes what a layer keeps between its passes, for all its time steps. Cheap when nothing has changed. */
 void dc_conv_reserve(layer *l);
 
-/* For an antialiased layer that stock has just made or resized: sizes the blur, and makes the layer's output size that
- * of the blur, which is what routes and shortcuts should see. */
-void dc_conv_fit_blur(layer *l);
+dc_conv_shape dc_conv_shape_of(const layer *l, int batch);
 
 /* The layer's buffers must be reserved. */
 void dc_conv_forward(const layer *l, const network_state *state);

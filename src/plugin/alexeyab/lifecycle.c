@@ -26,7 +26,7 @@ DC_HOOK(layer, make_convolutional_layer,
 DC_HOOK(void, resize_convolutional_layer, (layer * l, int w, int h)) {
     DC_STOCK(resize_convolutional_layer)(l, w, h);
     if (!takes_over(l) || dc_host_on_gpu(l)) return;
-    if (l->antialiasing) dc_conv_fit_blur(l);
+    if (l->antialiasing) dc_blur_fit(l);
     dc_conv_shed(l);
     dc_conv_reserve(l);
 }
