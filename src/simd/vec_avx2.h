@@ -5,7 +5,7 @@
 #define DC_REGISTERS 16
 #define DC_ISA(name) name##_avx2
 
-typedef __m256 dc_vec;
+typedef float dc_vec __attribute__((vector_size(32)));
 typedef __m256i dc_mask; /* only each lane's top bit counts */
 
 DC_INLINE dc_vec dc_vsplat(float x) { return _mm256_set1_ps(x); }

@@ -5,7 +5,7 @@
 #define DC_REGISTERS 32
 #define DC_ISA(name) name##_avx512
 
-typedef __m512 dc_vec;
+typedef float dc_vec __attribute__((vector_size(64)));
 typedef __mmask16 dc_mask;
 
 DC_INLINE dc_vec dc_vsplat(float x) { return _mm512_set1_ps(x); }

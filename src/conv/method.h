@@ -1,0 +1,54 @@
+/* What an algorithm offers to the planner, and what a plan holds. */
+#ifndef DC_CONV_METHOD_H
+#define DC_CONV_METHOD_H
+
+#include "conv/geometry.h"
+#include "conv/parallel.h"
+#include <darkconv/block.h>
+
+typedef struct dc_machine {
+    int threads;
+    ptrdiff_t l1, l2, l3; /* in floats */
+} dc_machine;
+
+/* Starting threads and waiting for them costs about this many cycles. */
+enum { DC_FORK_CYCLES = 6000 };
+
+/* How one pass is cut up. See product.h; the direct algorithm uses block[DC_ROWS] and block[DC_COLUMNS] for a patch. */
+enum { DC_ROWS, DC_COLUMNS, DC_DEPTH, DC_DIMENSIONS };
+typedef struct dc_schedule {
+    double cycles;     /* estimated wall time */
+    ptrdiff_t scratch; /* floats */
+    int workers;       /* 1 or all the threads: libgomp ends the threads that a smaller team leaves out */
+    ptrdiff_t block[DC_DIMENSIONS], slab;
+    ptrdiff_t slices;
+    bool shared[2], rows_fastest;
+} dc_schedule;
+
+/* Applied as the forward pass writes: y = activation(scale[filter] * y + shift[filter]). A null scale is 1. */
+typedef struct dc_epilogue {
+    dc_activation activation;
+    const float *scale, *shift;
+} dc_epilogue;
+
+/* One pass: it writes one of the three tensors and reads the other two. y stands for dy as well, and so on. */
+typedef struct dc_call {
+    const dc_geometry *geometry;
+    dc_pass pass;
+    float *x, *w, *y;
+    dc_write mode;
+    const dc_epilogue *epilogue; /* may be null; only with DC_OVERWRITE */
+    float *scratch;
+} dc_call;
+
+typedef struct dc_method {
+    /* Reads only the call's geometry and pass. False if the algorithm cannot do them. */
+    bool (*plan)(const dc_call *call, const dc_machine *machine, dc_schedule *out);
+    void (*run)(const dc_call *call, const dc_schedule *schedule);
+} dc_method;
+
+/* dc_forward, overwriting, with an epilogue. */
+dc_status dc_forward_fused(const dc_plan *plan, const float *x, const float *w, const dc_epilogue *epilogue, float *y);
+const dc_geometry *dc_plan_geometry(const dc_plan *plan);
+
+#endif

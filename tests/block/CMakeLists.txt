@@ -1,0 +1,1 @@
+darkconv_test(block test_block.c)

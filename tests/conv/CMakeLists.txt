@@ -1,0 +1,1 @@
+darkconv_test(conv test_conv.c)
