@@ -9,8 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <darkconv/network.h>
-#pragma weak dc_network_parse /* until the parser is there */
 enum { SNIFFED_BYTES = 1 << 16 };
 
 /* The last file that this thread opened to read. It may have been closed since. */
@@ -91,7 +89,7 @@ DC_HOOK(char *, fgetl, (FILE * stream)) {
     static _Thread_local FILE *cfg, *checked_text;
     if (stream == opened.unread && dc_plugin_enabled()) {
         opened.unread = NULL;
-        if (dc_network_parse && (cfg_expected || looks_like_cfg(stream, opened.path))) {
+        if (cfg_expected || looks_like_cfg(stream, opened.path)) {
             checked_text = dc_check_cfg(stream, opened.path);
             cfg = stream;
         }
