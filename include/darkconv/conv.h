@@ -34,7 +34,7 @@ typedef enum dc_algorithm {
     DC_ALGORITHM_AUTO,
     DC_ALGORITHM_GEMM,     /* any shape */
     DC_ALGORITHM_WINOGRAD, /* 3x3, no dilation */
-    DC_ALGORITHM_DIRECT,   /* any shape; suits depthwise and other thin layers */
+    DC_ALGORITHM_DIRECT,   /* depthwise and other thin groups, up to 4096 weights each */
     DC_ALGORITHM_COUNT,
 } dc_algorithm;
 

@@ -1,3 +1,221 @@
-#include "conv/planes.h"
-static bool plan(const dc_call *call, const dc_machine *machine, dc_schedule *out) { return !call && !machine && !out; }
-const dc_method DC_ISA(dc_winograd) = {plan, NULL};
+/* 3x3 convolution at stride 1 or 2 by Winograd's method, on tiles of 4x4 outputs. For each group and point:
+ *
+ *   y [tile, filter]    = x [tile, channel]            w [channel, filter]
+ *   dx[tile, channel]   = dy[tile, filter]             w reversed [filter, channel]
+ *   dw[channel, filter] = x [tile, channel] transposed dy[tile, filter]
+ *
+ * Lanes run over channels or filters, never over tiles, so a small map wastes none. The weights are transformed on
+ * every call: that reads a quarter of the memory that a stored transform would, and can never be stale. */
+#include "conv/operands.h"
+#include "conv/transforms.h"
+
+enum { TILE = 4, TAPS = 9, STRIP_PIXELS = 520 };
+
+/* A run of squares of vectors: value (i, j) of square n is data[n * next + i * row + j * column]. */
+typedef struct squares {
+    float *data;
+    ptrdiff_t next, row, column;
+} squares;
+
+typedef void transform_fn(squares from, squares to, ptrdiff_t count);
+
+/* Applies a transform down the columns, then along the rows. */
+#define DEFINE(name, in, out)                                                                                          \
+    static void name##_squares(squares from, squares to, ptrdiff_t count) {                                            \
+        for (; count > 0; count--, from.data += from.next, to.data += to.next) {                                       \
+            dc_vec half[out][in], line[in], result[out];                                                               \
+            const float *source = from.data;                                                                           \
+            DC_UNROLL                                                                                                  \
+            for (int j = 0; j < (in); j++, source += from.column) {                                                    \
+                DC_UNROLL                                                                                              \
+                for (int i = 0; i < (in); i++) line[i] = dc_vload(source + i * from.row);                              \
+                name(line, result);                                                                                    \
+                DC_UNROLL                                                                                              \
+                for (int i = 0; i < (out); i++) half[i][j] = result[i];                                                \
+            }                                                                                                          \
+            float *target = to.data;                                                                                   \
+            DC_UNROLL                                                                                                  \
+            for (int i = 0; i < (out); i++, target += to.row) {                                                        \
+                name(half[i], result);                                                                                 \
+                DC_UNROLL                                                                                              \
+                for (int j = 0; j < (out); j++) dc_vstore(target + j * to.column, result[j]);                          \
+            }                                                                                                          \
+        }                                                                                                              \
+    }
+DC_EACH_TRANSFORM(DEFINE)
+
+#define NAME(name, in, out) name##_id,
+enum { DC_EACH_TRANSFORM(NAME) };
+
+#define ROW(name, in, out) {name##_squares, in, out},
+static const struct {
+    transform_fn *apply;
+    ptrdiff_t in, out;
+} transforms[] = {DC_EACH_TRANSFORM(ROW)};
+
+/* Transforms `count` squares between a strip and successive lines of a packed block. */
+static void convert(const dc_operand *operand, bool packs, squares strip, dc_view view, ptrdiff_t count) {
+    ptrdiff_t side = packs ? transforms[operand->transform].out : transforms[operand->transform].in;
+    squares packed = {view.data, view.line, side * view.point, view.point};
+    transforms[operand->transform].apply(packs ? strip : packed, packs ? packed : strip, count);
+}
+
+/* ---- Images: lines are tiles, lanes are channels. ---- */
+
+static void move_tiles(const dc_operand *image, const dc_box *box, dc_view view, bool packs) {
+    _Alignas(64) float strip[STRIP_PIXELS * DC_LANES];
+    /* As many tiles as lie across 64 pixels, which is a whole number of vectors. */
+    ptrdiff_t step = image->x.step, most = (64 - image->x.taps) / step + 1;
+    for (dc_range rest = box->lines; rest.count > 0;) {
+        dc_cells c = dc_first_cells(image, rest, most);
+        dc_window window = dc_window_of(image, &c);
+        ptrdiff_t pitch = window.x.count * DC_LANES;
+        for (ptrdiff_t lane = 0; lane < box->lanes.count; lane += DC_LANES) {
+            dc_range channels = dc_after(box->lanes, lane);
+            dc_planes planes = dc_planes_of(image, c.image, box->group, channels);
+            if (packs) dc_planes_load(&planes, window, strip, DC_LANES);
+            for (ptrdiff_t y = 0; y < c.y.count; y++)
+                convert(image, packs, (squares){strip + y * step * pitch, step * DC_LANES, pitch, DC_LANES},
+                        (dc_view){view.data + y * c.x.count * view.line + lane, view.point, view.line}, c.x.count);
+            if (packs) continue;
+            channels.first += box->group * image->channels;
+            dc_strip_finish(image->epilogue, channels, 1, strip, window.y.count * window.x.count);
+            dc_planes_store(&planes, window, strip, DC_LANES, image->mode);
+        }
+        view.data += c.y.count * c.x.count * view.line, rest = dc_after(rest, c.y.count * c.x.count);
+    }
+}
+
+static void pack_tiles(const dc_operand *image, const dc_box *box, dc_view view) { move_tiles(image, box, view, true); }
+static void store_tiles(const dc_operand *image, const dc_box *box, dc_view view) {
+    move_tiles(image, box, view, false);
+}
+
+static void touch_tiles(const dc_operand *image, const dc_box *box, dc_ahead *ahead) {
+    dc_touch_cells(image, box->group, box->lanes, box->lines, ahead);
+}
+
+/* ---- Weights: lines are channels and lanes are filters, or the other way round when reversed. ---- */
+
+enum { KERNELS_AT_ONCE = 16 };
+
+static dc_planes kernels_of(const dc_operand *weights, ptrdiff_t group, dc_range filters, dc_range channels) {
+    return dc_filters_of(weights, group, filters, (dc_range){channels.first * TAPS, channels.count * TAPS});
+}
+
+typedef enum use { PACK, PACK_REVERSED, STORE } use;
+
+static void move_kernels(const dc_operand *weights, const dc_box *box, dc_view view, use how) {
+    _Alignas(64) float strip[KERNELS_AT_ONCE * TAPS * DC_LANES];
+    squares kernels = {strip, TAPS * DC_LANES, 3 * DC_LANES, DC_LANES};
+    if (how == PACK_REVERSED) kernels = (squares){strip + (TAPS - 1) * DC_LANES, kernels.next, -kernels.row, -DC_LANES};
+    for (ptrdiff_t line = 0; line < box->lines.count; line += KERNELS_AT_ONCE)
+        for (ptrdiff_t lane = 0; lane < box->lanes.count; lane += DC_LANES) {
+            dc_range lines = {box->lines.first + line, dc_min(box->lines.count - line, KERNELS_AT_ONCE)};
+            dc_range lanes = dc_after(box->lanes, lane);
+            dc_planes planes = kernels_of(weights, box->group, lanes, lines);
+            if (how == PACK_REVERSED) { /* a plane per channel, with a row per filter */
+                dc_planes rows = kernels_of(weights, box->group, lines, lanes);
+                planes = (dc_planes){rows.data, lanes.count, TAPS, lines.count, TAPS, rows.stride};
+            }
+            if (how != STORE) dc_planes_load(&planes, dc_whole(&planes), strip, DC_LANES);
+            convert(weights, how != STORE, kernels,
+                    (dc_view){view.data + line * view.line + lane, view.point, view.line}, lines.count);
+            if (how == STORE) dc_planes_store(&planes, dc_whole(&planes), strip, DC_LANES, weights->mode);
+        }
+}
+
+static void pack_kernels(const dc_operand *w, const dc_box *box, dc_view view) { move_kernels(w, box, view, PACK); }
+static void pack_reversed(const dc_operand *w, const dc_box *box, dc_view view) {
+    move_kernels(w, box, view, PACK_REVERSED);
+}
+static void store_kernels(const dc_operand *w, const dc_box *box, dc_view view) { move_kernels(w, box, view, STORE); }
+
+static void touch_kernels(const dc_operand *weights, const dc_box *box, dc_ahead *ahead) {
+    dc_touch_runs(kernels_of(weights, box->group, box->lanes, box->lines), ahead);
+}
+
+static void touch_reversed(const dc_operand *weights, const dc_box *box, dc_ahead *ahead) {
+    dc_touch_runs(kernels_of(weights, box->group, box->lines, box->lanes), ahead);
+}
+
+/* ---- The three passes. ---- */
+
+static const dc_mover tiles_in = {pack_tiles, touch_tiles, 6, 10, 30 * DC_LANES};
+static const dc_mover tiles_out = {store_tiles, touch_tiles, 5, 10, 30 * DC_LANES};
+static const dc_mover kernels_in = {pack_kernels, touch_kernels, 3.5F, 0, 100};
+static const dc_mover reversed_in = {pack_reversed, touch_reversed, 4, 0, 100};
+static const dc_mover kernels_out = {store_kernels, touch_kernels, 3.5F, 0, 100};
+
+static dc_axis tiles(ptrdiff_t extent, ptrdiff_t count, ptrdiff_t origin, ptrdiff_t step, ptrdiff_t span) {
+    return (dc_axis){.extent = extent, .cells = count, .origin = origin, .step = step, .taps = span, .tap_step = 1};
+}
+
+/* How one axis is tiled: in the tensor that the kernel slides over, and in the one that results. */
+typedef struct tiling {
+    dc_axis source, result;
+} tiling;
+
+static tiling tiling_of(const dc_axis *a, dc_pass pass) {
+    ptrdiff_t padding = -a->origin, span = TILE * a->step;
+    if (pass != DC_BACKWARD_INPUT) {
+        ptrdiff_t count = dc_ceil_div(a->cells, TILE);
+        return (tiling){tiles(a->extent, count, a->origin, span, span + 3 - a->step),
+                        tiles(a->cells, count, 0, TILE, TILE)};
+    }
+    /* At stride 2, a tile of dx starts at a pixel under the middle tap. */
+    ptrdiff_t first_dy = a->step == 1 ? padding - 2 : dc_floor_div(padding - 1, 2);
+    ptrdiff_t first_dx = a->step == 1 ? 0 : 2 * first_dy + 1 - padding, count = dc_ceil_div(a->extent - first_dx, span);
+    return (tiling){tiles(a->cells, count, first_dy, TILE, TILE + 3 - a->step),
+                    tiles(a->extent, count, first_dx, span, span)};
+}
+
+static dc_product product_of(const dc_call *call) {
+    static const int ids[2][DC_PASS_COUNT][DC_OPERANDS] = {{{input_1_id, filter_1_id, output_1_id},
+                                                            {input_1_id, filter_1_id, output_1_id},
+                                                            {input_1_id, output_back_1_id, filter_back_1_id}},
+                                                           {{input_2_id, filter_2_id, output_2_id},
+                                                            {gradient_input_2_id, filter_2_id, gradient_output_2_id},
+                                                            {input_2_id, output_back_2_id, filter_back_2_id}}};
+    const dc_geometry *g = call->geometry;
+    tiling y = tiling_of(&g->y, call->pass), x = tiling_of(&g->x, call->pass);
+    ptrdiff_t count = g->batch * y.result.cells * x.result.cells;
+    dc_product p;
+    if (call->pass == DC_FORWARD)
+        p = (dc_product){.size = {count, g->filters, g->channels},
+                         .batched = DC_ROWS,
+                         .operands = {dc_input_operand(call, &tiles_in, y.source, x.source),
+                                      dc_weight_operand(call, &kernels_in),
+                                      dc_output_operand(call, &tiles_out, y.result, x.result)}};
+    else if (call->pass == DC_BACKWARD_INPUT)
+        p = (dc_product){.size = {count, g->channels, g->filters},
+                         .batched = DC_ROWS,
+                         .operands = {dc_output_operand(call, &tiles_in, y.source, x.source),
+                                      dc_weight_operand(call, &reversed_in),
+                                      dc_input_operand(call, &tiles_out, y.result, x.result)}};
+    else
+        p = (dc_product){.size = {g->channels, g->filters, count},
+                         .batched = DC_DEPTH,
+                         .a_transposed = true,
+                         .operands = {dc_input_operand(call, &tiles_in, y.source, x.source),
+                                      dc_output_operand(call, &tiles_in, y.result, x.result),
+                                      dc_weight_operand(call, &kernels_out)}};
+    for (int o = 0; o < DC_OPERANDS; o++) p.operands[o].transform = ids[g->x.step - 1][call->pass][o];
+    p.points = transforms[p.operands[DC_A].transform].out * transforms[p.operands[DC_A].transform].out;
+    return dc_product_for(call, p);
+}
+
+static bool plan(const dc_call *call, const dc_machine *machine, dc_schedule *out) {
+    const dc_axis *y = &call->geometry->y, *x = &call->geometry->x;
+    if (y->taps != 3 || x->taps != 3 || x->tap_step != 1 || y->step != x->step || x->step > 2) return false;
+    dc_product p = product_of(call);
+    *out = dc_schedule_product(&p, machine);
+    return true;
+}
+
+static void run(const dc_call *call, const dc_schedule *schedule) {
+    dc_product p = product_of(call);
+    dc_product_run(&p, schedule, call->scratch);
+}
+
+const dc_method DC_ISA(dc_winograd) = {plan, run};
