@@ -1,0 +1,60 @@
+#include "layers/kernels.h"
+#include "layers/vectors.h"
+
+static void scale(float *y, const float *x, float factor, size_t n, dc_write mode) {
+    DC_EACH_VECTOR(i, left, n) dc_vwrite(y + i, dc_vload_first(x + i, left) * factor, left, mode);
+}
+
+static void blend(float *y, const float *a, float a_factor, const float *b, float b_factor, size_t n) {
+    DC_EACH_VECTOR(i, left, n) {
+        dc_vstore_first(y + i, dc_vload_first(a + i, left) * a_factor + dc_vload_first(b + i, left) * b_factor, left);
+    }
+}
+
+static void multiply(float *y, const float *a, const float *b, size_t n, dc_write mode) {
+    DC_EACH_VECTOR(i, left, n) dc_vwrite(y + i, dc_vload_first(a + i, left) * dc_vload_first(b + i, left), left, mode);
+}
+
+static void fill(float *y, float value, size_t n, dc_write mode) {
+    DC_EACH_VECTOR(i, left, n) dc_vwrite(y + i, dc_vsplat(value), left, mode);
+}
+
+DC_INLINE dc_vec term(const float *a, const float *b, size_t at, ptrdiff_t count) {
+    if (b) return dc_vload_first(a + at, count) * dc_vload_first(b + at, count);
+    return dc_vload_first(a + at, count);
+}
+
+/* Of a, or of a * b. Four running totals hide the latency of an addition. */
+DC_INLINE float total(const float *a, const float *b, size_t n) {
+    dc_vec totals[4] = {dc_vzero(), dc_vzero(), dc_vzero(), dc_vzero()};
+    size_t done = 0;
+    for (; done + 4 * DC_LANES <= n; done += 4 * DC_LANES) {
+        DC_UNROLL
+        for (size_t k = 0; k < 4; k++) totals[k] += term(a, b, done + k * DC_LANES, DC_LANES);
+    }
+    DC_EACH_VECTOR(i, left, n - done) totals[0] += term(a, b, done + i, left);
+    return dc_vsum((totals[0] + totals[1]) + (totals[2] + totals[3]));
+}
+
+static float sum(const float *x, size_t n) { return total(x, NULL, n); }
+__attribute__((nonnull)) static float dot(const float *a, const float *b, size_t n) { return total(a, b, n); }
+
+/* A hash of the position (MurmurHash3's finaliser), so that threads can start anywhere in the stream. */
+static void draw(float *y, uint32_t seed, uint32_t first, size_t n) {
+#pragma omp simd
+    for (uint32_t i = 0; i < (uint32_t)n; i++) {
+        uint32_t bits = (first + i) * 0x9e3779b9U ^ seed;
+        bits = (bits ^ bits >> 16) * 0x85ebca6bU;
+        bits = (bits ^ bits >> 13) * 0xc2b2ae35U;
+        y[i] = (float)(int32_t)((bits ^ bits >> 16) >> 8) * 0x1p-24F;
+    }
+}
+
+static void drop(float *x, const float *draws, float probability, float factor, size_t n) {
+    DC_EACH_VECTOR(i, left, n) {
+        dc_vec kept = dc_vload_first(x + i, left) * factor, drawn = dc_vload_first(draws + i, left);
+        dc_vstore_first(x + i, dc_vif_less(drawn, dc_vsplat(probability), dc_vzero(), kept), left);
+    }
+}
+
+const dc_span_kernels DC_ISA(dc_span_table) = {scale, blend, multiply, fill, sum, dot, draw, drop};
