@@ -1,0 +1,70 @@
+/* [connected] and [batchnorm], which are convolutions of one pixel and of one weight; and [local]. */
+#include "layers/local.h"
+#include "plugin/alexeyab/update.h"
+#include "plugin/layers/passes.h"
+#include "plugin/view.h"
+
+/* A [batchnorm]'s weights, which are all 1. Stock frees this field and has no other use for it here. */
+#define ONES(l) ((l)->norms)
+
+static bool is_training(const layer *l, const network_state *state) { return state->train && !l->onlyforward; }
+
+static dc_conv_view view_of(layer *l, const network_state *state) {
+    bool connected = l->type == CONNECTED;
+    if (!connected) l->batch_normalize = 1, l->weights = ONES(l);
+    dc_conv_view view = {.index = state->index,
+                         .training = is_training(l, state),
+                         .shape = {l->batch, l->c, l->h, l->w, l->out_c, connected ? 1 : l->c, 1, 1, 1, 1, 0, 0, 1},
+                         .block.activation = connected ? dc_activation_of(l) : DC_LINEAR,
+                         .block.rolling_rate = connected ? 0.05F : 0.1F,
+                         DC_VIEW_BUFFERS(l)};
+    if (dc_never_learns(l)) view.gradients = (dc_block_gradients){0};
+    return view;
+}
+
+static void view_forward(layer l, network_state state) {
+    if (is_training(&l, &state) && !dc_holds(l.x, dc_all_outputs(&l))) { /* Stock's resize forgets it. */
+        dc_reserve(&state.net.layers[state.index].x, dc_all_outputs(&l), state.index);
+        l.x = state.net.layers[state.index].x;
+    }
+    dc_conv_view view = view_of(&l, &state);
+    dc_view_forward(&view, state.input, l.output);
+}
+
+static void view_backward(layer l, network_state state) {
+    dc_conv_view view = view_of(&l, &state);
+    dc_target target = dc_claim_input(&state);
+    dc_view_backward(&view, state.input, l.delta, target.dx, target.mode);
+}
+
+/* `x` keeps the values from before the bias or the activation. */
+static void reserve_x(layer *l, int index) { dc_reserve(&l->x, dc_all_outputs(l), index); }
+
+static void prepare_batchnorm(layer *l, int index) {
+    dc_reserve(&ONES(l), (size_t)l->c, index);
+    for (int c = 0; c < l->c; c++) ONES(l)[c] = 1;
+}
+
+const dc_passes dc_connected_passes = {view_forward, view_backward, reserve_x};
+const dc_passes dc_batchnorm_passes = {view_forward, view_backward, prepare_batchnorm};
+
+/* `pad` is a flag. It keeps the size, although stock then pads by one pixel whatever the window. */
+static dc_local local_of(const layer *l) {
+    int padding = l->pad ? l->size / 2 : 0;
+    return (dc_local){l->batch, l->c, l->h, l->w, l->n, l->out_h, l->out_w, l->size, l->stride, padding};
+}
+
+static void local_forward(layer l, network_state state) {
+    dc_local shape = local_of(&l);
+    dc_local_forward(&shape, state.input, l.weights, l.biases, l.x);
+    dc_activate(dc_activation_of(&l), l.x, l.output, dc_all_outputs(&l));
+}
+
+static void local_backward(layer l, network_state state) {
+    dc_local shape = local_of(&l);
+    dc_activate_backward(dc_activation_of(&l), l.x, l.delta, dc_all_outputs(&l));
+    dc_local_backward(&shape, state.input, l.weights, l.delta, dc_input_to_add_to(&l, &state), l.weight_updates,
+                      l.bias_updates);
+}
+
+const dc_passes dc_local_passes = {local_forward, local_backward, reserve_x};
