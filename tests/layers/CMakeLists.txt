@@ -1,0 +1,39 @@
+add_library(layers_random STATIC random.c)
+target_link_libraries(layers_random PUBLIC test_support)
+
+# The kernels, on each instruction set; one that the CPU lacks is skipped.
+get_target_property(kernels dc_layers DARKCONV_OBJECTS)
+add_executable(test_layer_kernels test_kernels.c pool_cases.c join_cases.c head_cases.c ${kernels})
+target_link_libraries(test_layer_kernels PRIVATE layers_random OpenMP::OpenMP_C)
+foreach(isa IN LISTS DARKCONV_ISAS)
+  darkconv_script_test(layer_kernels_${isa} ${CMAKE_COMMAND} -E env DARKCONV_ISA=${isa} $<TARGET_FILE:test_layer_kernels>)
+endforeach()
+
+if(TARGET darkconv-darknet)
+  add_library(darknet_harness STATIC harness.c gradient_check.c random_network.c)
+  target_include_directories(darknet_harness SYSTEM PUBLIC ${DARKNET_ROOT}/include)
+  # Linked ahead of Darknet, the plugin is in force just as when it is preloaded, and the sanitizers' runtime stays first.
+  find_library(DARKNET_LIBRARY darknet PATHS ${DARKNET_ROOT} PATH_SUFFIXES lib NO_DEFAULT_PATH NO_CACHE)
+  target_link_libraries(darknet_harness PUBLIC layers_random -Wl,--no-as-needed darkconv-darknet ${DARKNET_LIBRARY}
+                        OpenMP::OpenMP_C)
+endif()
+
+# darknet_test(NAME SOURCES...): a Check program that runs in AlexeyAB's Darknet, through harness.h.
+function(darknet_test name)
+  if(TARGET darknet_harness)
+    darkconv_test(${name} ${ARGN})
+    target_link_libraries(test_${name} PRIVATE darknet_harness)
+  else()
+    darkconv_script_test(${name} sh -c "echo 'skipped: DARKNET_ROOT names no Darknet' && exit 77")
+  endif()
+endfunction()
+
+darknet_test(layer_gradients test_gradients.c)
+darknet_test(layer_outputs test_outputs.c)
+darknet_test(layer_heads test_heads.c)
+
+if(TARGET darknet_harness)
+  add_executable(compare_builds compare_builds.c)
+  target_link_libraries(compare_builds PRIVATE darknet_harness)
+  darkconv_script_test(layer_yolov4 ${CMAKE_CURRENT_SOURCE_DIR}/compare_builds.sh $<TARGET_FILE:compare_builds> yolov4.cfg 224)
+endif()

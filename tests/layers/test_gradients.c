@@ -1,0 +1,132 @@
+/* In real Darknet, an SGD step follows the true gradient. */
+#include "layers/harness.h"
+#include "layers/random_network.h"
+
+#include <omp.h>
+
+#define NET "[net]\nbatch=2\nchannels=3\nheight=16\nwidth=16\nmomentum=0\ndecay=0\n"
+#define CONV "[convolutional]\nfilters=4\nsize=3\npad=1\nbatch_normalize=1\nactivation=swish\n"
+
+static void assert_true_steps(network net, int first, const char *cfg) {
+    for (int iteration = 1; iteration <= 2; iteration++) {
+        const char *mismatch = sgd_step_mismatch(net, first);
+        ck_assert_msg(!mismatch, "iteration %d at %dx%d: %s in\n%s", iteration, net.w, net.h, mismatch, cfg);
+    }
+}
+
+/* Each seed runs at one thread and at two. */
+static char *cfg_for_run(int run, bool resizable) {
+    omp_set_num_threads(1 + run % 2);
+    random_seed((unsigned)run / 2);
+    return random_cfg(resizable);
+}
+
+START_TEST(random_networks) {
+    char *cfg = cfg_for_run(_i, false);
+    network net = network_from(0, "%s", cfg);
+    assert_true_steps(net, 0, cfg);
+    free_network(net);
+    free(cfg);
+}
+END_TEST
+
+START_TEST(random_networks_after_resizing) {
+    char *cfg = cfg_for_run(_i, true);
+    network net = network_from(0, "%s", cfg);
+    assert_true_steps(net, 0, cfg);
+    resize_network(&net, 48, 32);
+    assert_true_steps(net, 0, cfg);
+    free_network(net);
+    free(cfg);
+}
+END_TEST
+
+static double sum_of_parameters(const network *net, int end) {
+    double sum = 0;
+    parameter *list = network_parameters(net);
+    for (const parameter *p = list; p->values && p->layer < end; p++)
+        for (size_t i = 0; i < p->count; i++) sum += p->values[i];
+    free(list);
+    return sum;
+}
+
+/* Layers 0 to 4 are frozen, and later ones read them in every way. Stock crashes on some of these. */
+START_TEST(frozen_layers_stay_frozen) {
+    const char *cfg = NET CONV "[batchnorm]\n[shortcut]\nfrom=0\nweights_type=per_channel\nweights_normalization=relu\n"
+                               "[dropout]\n[maxpool]\nsize=3\nstride=1\nstopbackward=1\n" CONV
+                               "[shortcut]\nfrom=0,3\n[sam]\nfrom=1\n[route]\nlayers=-1,2\n" CONV "[cost]\n";
+    random_seed(1);
+    network net = network_from(0, "%s", cfg);
+    double before = sum_of_parameters(&net, 5);
+    float rolling_mean = net.layers[1].rolling_mean[0];
+    assert_true_steps(net, 5, cfg);
+    resize_network(&net, 32, 32);
+    assert_true_steps(net, 5, cfg);
+    ck_assert(sum_of_parameters(&net, 5) == before && net.layers[1].rolling_mean[0] == rolling_mean);
+    free_network(net);
+}
+END_TEST
+
+START_TEST(frozen_connected_layers_do_not_decay) {
+    static const char *const keys[] = {"stopbackward=1", "onlyforward=1", "dont_update=100"};
+    random_seed(2);
+    network net = network_from(0, NET CONV "[connected]\noutput=5\n%s\n[connected]\noutput=3\n[cost]\n", keys[_i]);
+    net.decay = 0.1F;
+    float *x = random_values((size_t)net.batch * net.inputs), truth[6] = {0};
+    float frozen = net.layers[1].weights[0], live = net.layers[2].weights[0];
+    train_network_datum(net, x, truth);
+    update_network(net);
+    ck_assert(net.layers[1].weights[0] == frozen && net.layers[2].weights[0] != live);
+    free_network(net);
+    free(x);
+}
+END_TEST
+
+START_TEST(implicit_values_learn) {
+    const char *cfg = NET CONV "[implicit]\nfilters=4\n[scale_channels]\nfrom=0\n" CONV "[cost]\n";
+    random_seed(3);
+    network net = network_from(0, "%s", cfg);
+    assert_true_steps(net, 0, cfg);
+    free_network(net);
+}
+END_TEST
+
+/* A binary convolution is stock's and overwrites its input's delta. With its scales at 0, only the shortcut counts. */
+START_TEST(stock_convolutions_keep_skip_gradients) {
+    random_seed(4);
+    network net = network_from(0, NET CONV CONV "binary=1\n[shortcut]\nfrom=0\n[cost]\n");
+    size_t count = (size_t)net.batch * net.layers[0].outputs;
+    float *x = random_values((size_t)net.batch * net.inputs), *truth = random_values(count);
+    memset(net.layers[1].scales, 0, 4 * sizeof(float));
+    net.layers[0].stopbackward = 1; /* so that its delta is not used up */
+    train_network_datum(net, x, truth);
+    ck_assert_double_lt(relative_error(net.layers[0].delta, net.layers[3].delta, count), 1e-6);
+    free_network(net);
+    free(x), free(truth);
+}
+END_TEST
+
+/* The check itself must be able to fail. */
+START_TEST(a_wrong_gradient_is_caught) {
+    random_seed(5);
+    network net = network_from(0, NET CONV "[cost]\nscale=1.1\n");
+    ck_assert_ptr_nonnull(sgd_step_mismatch(net, 0));
+    free_network(net);
+}
+END_TEST
+
+Suite *test_suite(void) {
+    const char *wanted = getenv("DARKCONV_TEST_SEEDS");
+    int seeds = wanted ? atoi(wanted) : 100;
+    Suite *suite = suite_create("gradients in Darknet");
+    TCase *tests = darknet_case(suite, "random");
+    tcase_add_loop_test(tests, random_networks, 0, 2 * seeds);
+    tcase_add_loop_test(tests, random_networks_after_resizing, 0, seeds / 2);
+    tests = darknet_case(suite, "chosen");
+    tcase_add_test(tests, frozen_layers_stay_frozen);
+    tcase_add_loop_test(tests, frozen_connected_layers_do_not_decay, 0, 3);
+    tcase_add_test(tests, implicit_values_learn);
+    tcase_add_test(tests, stock_convolutions_keep_skip_gradients);
+    tcase_add_test(tests, a_wrong_gradient_is_caught);
+    return suite;
+}
