@@ -40,6 +40,7 @@ static double loss_of(network net, const batch *b) {
 typedef struct stepped {
     parameter p;
     float *before, *downhill;
+    double error;
 } stepped;
 
 static double length_of(const float *values, size_t count) {
@@ -94,43 +95,65 @@ static double slope_error(network net, const batch *b, const stepped *s, double 
     return (fabs(m.slope - claimed) - 3 * m.doubt) / size;
 }
 
-/* With the rate equal to the batch, a step is exactly minus the gradient. The parameters are put back after it. */
-static stepped *take_step(network net, const batch *b, size_t *count) {
-    parameter *list = network_parameters(&net);
-    for (*count = 0; list[*count].values;) ++*count;
-    stepped *all = calloc(*count + 1, sizeof *all);
-    for (size_t k = 0; k < *count; k++) {
-        size_t bytes = list[k].count * sizeof(float);
-        all[k] = (stepped){list[k], memcpy(malloc(bytes), list[k].values, bytes), malloc(bytes)};
-    }
-    free(list);
+/* With the rate equal to the batch, a step is exactly minus the gradient. The parameters are put back after it.
+ * Returns whether it is the same as the step before. */
+static bool take_step(network net, const batch *b, stepped *all) {
+    bool same = true;
     net.learning_rate = (float)(net.batch * net.subdivisions);
     srand(b->seed);
     train_network_datum(net, b->x, b->truth);
     update_network(net);
-    for (stepped *s = all; s < all + *count; s++) {
-        for (size_t i = 0; i < s->p.count; i++) s->downhill[i] = s->p.values[i] - s->before[i];
-        memcpy(s->p.values, s->before, s->p.count * sizeof(float));
+    for (stepped *s = all; s->before; s++) {
+        for (size_t i = 0; i < s->p.count; i++) {
+            float step = s->p.values[i] - s->before[i];
+            same = same && step == s->downhill[i];
+            s->downhill[i] = step, s->p.values[i] = s->before[i];
+        }
     }
+    return same;
+}
+
+/* Ended by one with no values. Those of the layers from `first` on start as unproven. */
+static stepped *arrays_of(const network *net, int first) {
+    parameter *list = network_parameters(net);
+    stepped *all = calloc(3 * (size_t)net->n + 1, sizeof *all);
+    for (size_t k = 0; list[k].values; k++) {
+        size_t bytes = list[k].count * sizeof(float);
+        all[k] = (stepped){list[k], memcpy(malloc(bytes), list[k].values, bytes), calloc(1, bytes),
+                           list[k].layer < first ? 0 : INFINITY};
+    }
+    free(list);
     return all;
 }
 
-const char *sgd_step_mismatch(network net, int first) {
-    static char mismatch[128];
+/* Measures, on a new batch, the arrays that are still unproven. */
+static const char *mismatch_on_a_batch(network net, stepped *all, bool *repeats) {
+    static char text[128];
+    const char *mismatch = NULL;
     batch b = random_batch(&net);
-    size_t count;
-    stepped *all = take_step(net, &b, &count);
-    double floor = 1e-3 * loss_of(net, &b), worst = TOLERANCE;
-    for (const stepped *s = all; s < all + count; s++) {
-        double error = s->p.layer < first ? 0 : slope_error(net, &b, s, floor);
-        if (error <= worst) continue;
-        worst = isnan(error) ? INFINITY : error;
-        snprintf(mismatch, sizeof mismatch, "layer %d's %s are off by %.3g", s->p.layer, s->p.name, error);
+    take_step(net, &b, all);
+    *repeats = take_step(net, &b, all);
+    double floor = 1e-3 * loss_of(net, &b);
+    for (stepped *s = all; s->before; s++) {
+        if (!(s->error <= TOLERANCE)) s->error = slope_error(net, &b, s, floor);
+        if (s->error <= TOLERANCE) continue;
+        snprintf(text, sizeof text, "layer %d's %s are off by %.3g", s->p.layer, s->p.name, s->error);
+        mismatch = text;
     }
-    for (stepped *s = all; s < all + count; s++) {
+    free(b.x), free(b.truth);
+    return *repeats ? mismatch : "the same batch gave another step the second time";
+}
+
+/* About one measurement in 5,000 lands on a corner too sharp for any step, so an array gets a second batch. */
+const char *sgd_step_mismatch(network net, int first) {
+    stepped *all = arrays_of(&net, first);
+    bool repeats;
+    const char *mismatch = mismatch_on_a_batch(net, all, &repeats);
+    if (mismatch && repeats) mismatch = mismatch_on_a_batch(net, all, &repeats);
+    for (stepped *s = all; s->before; s++) {
         move(s, s->downhill, 0.01 / (1 + length_of(s->downhill, s->p.count)));
         free(s->before), free(s->downhill);
     }
-    free(all), free(b.x), free(b.truth);
-    return worst > TOLERANCE ? mismatch : NULL;
+    free(all);
+    return mismatch;
 }

@@ -34,8 +34,9 @@ typedef struct parameter {
 parameter *network_parameters(const network *net);
 
 /* Takes one SGD step on a random batch, and compares what it did to each array of the layers from `first` on with
- * finite differences of the loss. The network must end in a [cost] or a [softmax], and have no momentum and no decay.
- * Returns null, or a description of the worst mismatch. The parameters are left a small step downhill. */
+ * finite differences of the loss; the step must also repeat exactly. The network must end in a [cost] or a [softmax],
+ * and have no momentum and no decay. Returns null, or a description of a mismatch. The parameters are left a small step
+ * downhill. */
 const char *sgd_step_mismatch(network net, int first);
 
 #endif
