@@ -7,14 +7,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-double dc_random(uint64_t *state) {
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    uint64_t mixed = (*state ^ *state >> 31) * 0x9e3779b97f4a7c15U;
-    return (double)(mixed >> 11) * 0x1p-53;
+static void fill(const dc_trial *t, dc_trial_tensor tensor, double low, double high, uint64_t *state) {
+    for (size_t i = 0; i < t->count[tensor]; i++) t->data[tensor][i] = (float)(low + (high - low) * dc_random(state));
 }
 
-static void fill(const dc_trial *t, dc_tensor tensor, double low, double high, uint64_t *state) {
-    for (size_t i = 0; i < t->count[tensor]; i++) t->data[tensor][i] = (float)(low + (high - low) * dc_random(state));
+dc_trial_layer dc_random_layer(uint64_t *state, dc_algorithm algorithm, dc_activation activation) {
+    dc_trial_layer layer = {dc_random_shape(state, algorithm), activation};
+    bool enough = dc_conv_out_height(&layer.shape) * dc_conv_out_width(&layer.shape) >= DC_FEWEST_NORMALISED;
+    layer.batch_norm = dc_random_between(state, 0, 2) > 0 && enough;
+    return layer;
 }
 
 dc_status dc_trial_create(const dc_trial_layer *layer, const dc_options *options, uint64_t seed, dc_trial *t) {
@@ -22,7 +23,7 @@ dc_status dc_trial_create(const dc_trial_layer *layer, const dc_options *options
     dc_status status = dc_plan_create(&layer->shape, options, &t->plan);
     if (status != DC_OK) return status;
     const dc_geometry *g = dc_plan_geometry(t->plan);
-    for (dc_tensor i = 0; i < DC_TENSOR_COUNT; i++) {
+    for (dc_trial_tensor i = 0; i < DC_TENSOR_COUNT; i++) {
         t->count[i] = (size_t)(i == DC_T_X || i == DC_T_DX                  ? dc_input_floats(g)
                                : i == DC_T_WEIGHTS || i == DC_T_DWEIGHTS    ? dc_weight_floats(g)
                                : i == DC_T_Z || i == DC_T_Y || i == DC_T_DY ? dc_output_floats(g)
@@ -89,7 +90,7 @@ static double norm_of(const double *values, size_t count) {
 
 /* `least` is the size that the result would have if its terms did not cancel. A handful of values can cancel by chance,
  * and an error relative to what is left would say nothing. */
-static double error_of(const dc_trial *t, const twin *w, dc_tensor tensor, double least) {
+static double error_of(const dc_trial *t, const twin *w, dc_trial_tensor tensor, double least) {
     double sum = 0;
     for (size_t i = 0; i < t->count[tensor]; i++) sum += pow(t->data[tensor][i] - w->data[tensor][i], 2);
     return sum == 0 ? 0 : sqrt(sum) / fmax(norm_of(w->data[tensor], t->count[tensor]), least);
@@ -97,9 +98,9 @@ static double error_of(const dc_trial *t, const twin *w, dc_tensor tensor, doubl
 
 /* One typical value of a pass's result, from the size of its terms. */
 static double typical(const dc_trial *t, const twin *w, dc_pass pass) {
-    static const dc_tensor factors[DC_PASS_COUNT][3] = {
+    static const dc_trial_tensor factors[DC_PASS_COUNT][3] = {
         {DC_T_X, DC_T_WEIGHTS, DC_T_Z}, {DC_T_DY, DC_T_WEIGHTS, DC_T_DX}, {DC_T_X, DC_T_DY, DC_T_DWEIGHTS}};
-    const dc_tensor *f = factors[pass];
+    const dc_trial_tensor *f = factors[pass];
     double terms =
         (double)t->count[DC_T_Z] * (double)dc_filter_floats(dc_plan_geometry(t->plan)) / (double)t->count[f[2]];
     return norm_of(w->data[f[0]], t->count[f[0]]) * norm_of(w->data[f[1]], t->count[f[1]]) *
@@ -107,7 +108,7 @@ static double typical(const dc_trial *t, const twin *w, dc_pass pass) {
 }
 
 dc_status dc_trial_check_pass(const dc_trial *t, dc_pass pass, dc_write mode, double *error) {
-    dc_tensor result = pass == DC_FORWARD ? DC_T_Z : pass == DC_BACKWARD_INPUT ? DC_T_DX : DC_T_DWEIGHTS;
+    dc_trial_tensor result = pass == DC_FORWARD ? DC_T_Z : pass == DC_BACKWARD_INPUT ? DC_T_DX : DC_T_DWEIGHTS;
     twin w;
     if (!twin_create(t, &w)) return DC_NO_MEMORY;
     double **d = w.data;
@@ -160,7 +161,7 @@ static void avoid_kinks(const dc_trial *t, const dc_reference_block *r) {
 
 /* Moves every input of the twin by `distance` along a fixed random direction. Returns the loss sum(dy * y) there. */
 static double loss_after(const dc_trial *t, const twin *w, double distance, double *slope, double *size) {
-    static const dc_tensor pairs[][2] = {
+    static const dc_trial_tensor pairs[][2] = {
         {DC_T_X, DC_T_DX}, {DC_T_WEIGHTS, DC_T_DWEIGHTS}, {DC_T_BIASES, DC_T_DBIASES}, {DC_T_SCALES, DC_T_DSCALES}};
     uint64_t state = 1;
     *slope = *size = 0;
@@ -205,7 +206,7 @@ dc_status dc_trial_check_layer(const dc_trial *t, dc_trial_errors *e) {
     dc_reference_block_backward(&r);
 
     float *const *d = t->data;
-    for (dc_tensor i = DC_T_DX; i <= DC_T_DSCALES; i++)
+    for (dc_trial_tensor i = DC_T_DX; i <= DC_T_DSCALES; i++)
         for (size_t j = 0; j < t->count[i]; j++) d[i][j] = 0;
     if (status == DC_OK) status = dc_block_forward(t->plan, &t->block, d[DC_T_X], &t->saved, d[DC_T_Y]);
     if (status == DC_OK)

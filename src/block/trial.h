@@ -2,14 +2,15 @@
 #ifndef DC_BLOCK_TRIAL_H
 #define DC_BLOCK_TRIAL_H
 
+#include "block/random.h"
+
 #include <darkconv/block.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 /* Every pass stays this close to the twin, in relative L2. */
 #define DC_TOLERANCE 2e-5
 
-typedef enum dc_tensor {
+typedef enum dc_trial_tensor {
     DC_T_X,
     DC_T_WEIGHTS,
     DC_T_BIASES,
@@ -26,7 +27,7 @@ typedef enum dc_tensor {
     DC_T_DBIASES,
     DC_T_DSCALES,
     DC_TENSOR_COUNT,
-} dc_tensor;
+} dc_trial_tensor;
 
 typedef struct dc_trial {
     dc_plan *plan;
@@ -43,8 +44,10 @@ typedef struct dc_trial_layer {
     bool batch_norm;
 } dc_trial_layer;
 
-/* Uniform in [0, 1). */
-double dc_random(uint64_t *state);
+/* Batch norm over fewer values than this magnifies rounding without limit, in any implementation. */
+enum { DC_FEWEST_NORMALISED = 8 };
+
+dc_trial_layer dc_random_layer(uint64_t *state, dc_algorithm algorithm, dc_activation activation);
 
 dc_status dc_trial_create(const dc_trial_layer *layer, const dc_options *options, uint64_t seed, dc_trial *out);
 void dc_trial_destroy(dc_trial *trial);

@@ -29,7 +29,7 @@ typedef struct job {
 
 typedef struct patch {
     ptrdiff_t bundle, image;
-    dc_window tiled, source;
+    dc_region tiled, source;
 } patch;
 
 /* One worker's buffers, and its place in the prefetch list. */
@@ -49,7 +49,7 @@ static dc_range source_range(const dc_axis *a, dc_pass pass, dc_range tiled) {
 /* Patches of dx start at the first phase. */
 static ptrdiff_t unit_of(const dc_axis *a, dc_pass pass) { return pass == DC_BACKWARD_INPUT ? a->step : 1; }
 
-static ptrdiff_t floats_in(dc_window w) { return w.y.count * w.x.count * DC_LANES; }
+static ptrdiff_t floats_in(dc_region w) { return w.y.count * w.x.count * DC_LANES; }
 
 static job job_of(const dc_call *call, const dc_schedule *s) {
     const dc_geometry *g = call->geometry;
@@ -59,8 +59,8 @@ static job job_of(const dc_call *call, const dc_schedule *s) {
     j.bundles = dc_ceil_div(g->groups, DC_LANES), j.weights = g->filters * dc_filter_floats(g) * DC_LANES;
     j.down = dc_ceil_div(j.tiled.y.extent, s->block[DC_ROWS]),
     j.across = dc_ceil_div(j.tiled.x.extent, s->block[DC_COLUMNS]);
-    dc_window tiled = {{0, s->block[DC_ROWS]}, {0, s->block[DC_COLUMNS]}};
-    dc_window source = {source_range(&g->y, call->pass, tiled.y), source_range(&g->x, call->pass, tiled.x)};
+    dc_region tiled = {{0, s->block[DC_ROWS]}, {0, s->block[DC_COLUMNS]}};
+    dc_region source = {source_range(&g->y, call->pass, tiled.y), source_range(&g->x, call->pass, tiled.x)};
     j.at.taps = DC_AHEAD_FLOATS;
     j.at.weights = j.at.taps + dc_round_up(2 * j.source.channels * g->y.taps * g->x.taps, DC_LINE_FLOATS);
     j.at.source = j.at.weights + j.weights;
@@ -77,7 +77,7 @@ static patch patch_of(const job *j, ptrdiff_t index) {
     patch p = {.bundle = index / patches_per_bundle(j), .image = index / (j->down * j->across) % g->batch};
     p.tiled.y = dc_part((dc_range){0, j->tiled.y.extent}, unit_of(&g->y, pass), j->down, index / j->across % j->down);
     p.tiled.x = dc_part((dc_range){0, j->tiled.x.extent}, unit_of(&g->x, pass), j->across, index % j->across);
-    p.source = (dc_window){source_range(&g->y, pass, p.tiled.y), source_range(&g->x, pass, p.tiled.x)};
+    p.source = (dc_region){source_range(&g->y, pass, p.tiled.y), source_range(&g->x, pass, p.tiled.x)};
     return p;
 }
 
@@ -99,10 +99,10 @@ static dc_planes weights_of(const job *j, ptrdiff_t bundle) {
     return dc_runs(j->call->w + groups.first * length, groups.count, length, length);
 }
 
-static void touch(const job *j, const dc_operand *image, const patch *p, dc_window window, dc_ahead *ahead) {
+static void touch(const job *j, const dc_operand *image, const patch *p, dc_region region, dc_ahead *ahead) {
     dc_range groups = groups_of(j, p->bundle);
     dc_planes planes = dc_planes_of(image, p->image, groups.first, (dc_range){0, groups.count * image->channels});
-    dc_planes_touch(&planes, window, ahead);
+    dc_planes_touch(&planes, region, ahead);
 }
 
 /* ---- Kernels. ---- */

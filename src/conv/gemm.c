@@ -159,9 +159,9 @@ static void store_pixels(const dc_operand *image, const dc_box *box, dc_view vie
     for (dc_range rest = box->lanes; rest.count > 0;) {
         dc_cells c = first_row(image, rest);
         dc_planes planes = dc_planes_of(image, c.image, box->group, box->lines);
-        dc_window window = dc_window_of(image, &c);
+        dc_region region = dc_region_of(image, &c);
         const float *from = view.data + rest.first - box->lanes.first;
-        float *to = planes.data + window.y.first * planes.pitch + window.x.first;
+        float *to = planes.data + region.y.first * planes.pitch + region.x.first;
         ptrdiff_t filter = box->group * image->channels + box->lines.first;
         for (ptrdiff_t i = 0; i < planes.count; i++, filter++, from += view.line, to += planes.stride) {
             if (e)
@@ -181,7 +181,7 @@ static void pack_across(const dc_operand *image, const dc_box *box, dc_view view
         dc_cells c = first_row(image, rest);
         for (ptrdiff_t lane = 0; lane < box->lanes.count; lane += DC_LANES) {
             dc_planes planes = dc_planes_of(image, c.image, box->group, dc_after(box->lanes, lane));
-            dc_planes_load(&planes, (dc_window){c.y, c.x}, view.data + lane, view.line);
+            dc_planes_load(&planes, (dc_region){c.y, c.x}, view.data + lane, view.line);
         }
         view.data += c.x.count * view.line, rest = dc_after(rest, c.x.count);
     }

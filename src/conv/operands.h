@@ -60,8 +60,8 @@ static inline dc_cells dc_first_cells(const dc_operand *image, dc_range cells, p
     return (dc_cells){row / image->y.cells, {y, rows}, {x, dc_min(count, width - x)}};
 }
 
-static inline dc_window dc_window_of(const dc_operand *image, const dc_cells *cells) {
-    return (dc_window){dc_axis_reach(&image->y, cells->y), dc_axis_reach(&image->x, cells->x)};
+static inline dc_region dc_region_of(const dc_operand *image, const dc_cells *cells) {
+    return (dc_region){dc_axis_reach(&image->y, cells->y), dc_axis_reach(&image->x, cells->x)};
 }
 
 static inline dc_range dc_after(dc_range range, ptrdiff_t count) {
@@ -80,7 +80,7 @@ static inline void dc_touch_cells(const dc_operand *image, ptrdiff_t group, dc_r
         else
             count = c.x.count;
         dc_planes planes = dc_planes_of(image, c.image, group, channels);
-        dc_planes_touch(&planes, dc_window_of(image, &c), ahead);
+        dc_planes_touch(&planes, dc_region_of(image, &c), ahead);
         cells = dc_after(cells, count);
     }
 }

@@ -2,7 +2,7 @@
 
 #include "simd/activate.h"
 
-/* The part of a window that exists, as runs that are contiguous in the planes: one per row, or a single one where
+/* The part of a region that exists, as runs that are contiguous in the planes: one per row, or a single one where
  * whole rows follow each other. Narrow maps then fill their vectors too. */
 typedef struct overlap {
     dc_range y, x;
@@ -15,8 +15,8 @@ static dc_range clip(dc_range range, ptrdiff_t extent) {
     return (dc_range){first, dc_max(dc_min(range.first + range.count, extent) - first, 0)};
 }
 
-DC_INLINE overlap overlap_of(const dc_planes *planes, dc_window window) {
-    overlap o = {.y = clip(window.y, planes->height), .x = clip(window.x, planes->width)};
+DC_INLINE overlap overlap_of(const dc_planes *planes, dc_region region) {
+    overlap o = {.y = clip(region.y, planes->height), .x = clip(region.x, planes->width)};
     if (o.x.count == 0 || o.y.count == 0) return (overlap){0};
     bool joined = o.x.count == planes->pitch;
     o.runs = joined ? 1 : o.y.count;
@@ -32,9 +32,9 @@ typedef struct cursor {
     ptrdiff_t width, step, gap;
 } cursor;
 
-DC_INLINE cursor cursor_of(const overlap *o, dc_window window, const float *strip, ptrdiff_t step) {
-    ptrdiff_t first = (o->y.first - window.y.first) * window.x.count + o->x.first - window.x.first;
-    return (cursor){(float *)strip + first * step, o->x.count, o->x.count, step, (window.x.count - o->x.count) * step};
+DC_INLINE cursor cursor_of(const overlap *o, dc_region region, const float *strip, ptrdiff_t step) {
+    ptrdiff_t first = (o->y.first - region.y.first) * region.x.count + o->x.first - region.x.first;
+    return (cursor){(float *)strip + first * step, o->x.count, o->x.count, step, (region.x.count - o->x.count) * step};
 }
 
 DC_INLINE float *advance(cursor *c, ptrdiff_t pixels) {
@@ -44,11 +44,11 @@ DC_INLINE float *advance(cursor *c, ptrdiff_t pixels) {
     return at;
 }
 
-static void zero_margins(const overlap *o, dc_window window, float *strip, ptrdiff_t step) {
-    ptrdiff_t width = window.x.count, left = o->x.first - window.x.first;
-    if (o->x.count == width && o->y.count == window.y.count) return;
-    for (ptrdiff_t r = 0; r < window.y.count; r++, strip += width * step) {
-        ptrdiff_t y = window.y.first + r;
+static void zero_margins(const overlap *o, dc_region region, float *strip, ptrdiff_t step) {
+    ptrdiff_t width = region.x.count, left = o->x.first - region.x.first;
+    if (o->x.count == width && o->y.count == region.y.count) return;
+    for (ptrdiff_t r = 0; r < region.y.count; r++, strip += width * step) {
+        ptrdiff_t y = region.y.first + r;
         bool exists = y >= o->y.first && y < o->y.first + o->y.count;
         for (ptrdiff_t x = 0; x < (exists ? left : width); x++) dc_vstore(strip + x * step, dc_vzero());
         for (ptrdiff_t x = exists ? left + o->x.count : width; x < width; x++) dc_vstore(strip + x * step, dc_vzero());
@@ -117,28 +117,28 @@ DC_INLINE void move(bool load, const dc_planes *planes, ptrdiff_t count, const o
     }
 }
 
-DC_INLINE void move_window(bool load, const dc_planes *planes, dc_window window, float *strip, ptrdiff_t step,
+DC_INLINE void move_region(bool load, const dc_planes *planes, dc_region region, float *strip, ptrdiff_t step,
                            dc_write mode) {
-    overlap o = overlap_of(planes, window);
-    if (load) zero_margins(&o, window, strip, step);
+    overlap o = overlap_of(planes, region);
+    if (load) zero_margins(&o, region, strip, step);
     if (o.runs == 0) return;
-    cursor c = cursor_of(&o, window, strip, step);
+    cursor c = cursor_of(&o, region, strip, step);
     if (planes->count >= DC_LANES)
         move(load, planes, DC_LANES, &o, c, mode);
     else
         move(load, planes, planes->count, &o, c, mode);
 }
 
-void dc_planes_load(const dc_planes *planes, dc_window window, float *strip, ptrdiff_t step) {
-    move_window(true, planes, window, strip, step, DC_OVERWRITE);
+void dc_planes_load(const dc_planes *planes, dc_region region, float *strip, ptrdiff_t step) {
+    move_region(true, planes, region, strip, step, DC_OVERWRITE);
 }
 
-void dc_planes_store(const dc_planes *planes, dc_window window, const float *strip, ptrdiff_t step, dc_write mode) {
-    move_window(false, planes, window, (float *)strip, step, mode);
+void dc_planes_store(const dc_planes *planes, dc_region region, const float *strip, ptrdiff_t step, dc_write mode) {
+    move_region(false, planes, region, (float *)strip, step, mode);
 }
 
-void dc_planes_touch(const dc_planes *planes, dc_window window, dc_ahead *ahead) {
-    overlap o = overlap_of(planes, window);
+void dc_planes_touch(const dc_planes *planes, dc_region region, dc_ahead *ahead) {
+    overlap o = overlap_of(planes, region);
     if (o.runs == 1)
         dc_ahead_add(ahead, planes->data + o.start, o.length, planes->count, planes->stride);
     else

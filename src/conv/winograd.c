@@ -68,19 +68,19 @@ static void move_tiles(const dc_operand *image, const dc_box *box, dc_view view,
     ptrdiff_t step = image->x.step, most = (64 - image->x.taps) / step + 1;
     for (dc_range rest = box->lines; rest.count > 0;) {
         dc_cells c = dc_first_cells(image, rest, most);
-        dc_window window = dc_window_of(image, &c);
-        ptrdiff_t pitch = window.x.count * DC_LANES;
+        dc_region region = dc_region_of(image, &c);
+        ptrdiff_t pitch = region.x.count * DC_LANES;
         for (ptrdiff_t lane = 0; lane < box->lanes.count; lane += DC_LANES) {
             dc_range channels = dc_after(box->lanes, lane);
             dc_planes planes = dc_planes_of(image, c.image, box->group, channels);
-            if (packs) dc_planes_load(&planes, window, strip, DC_LANES);
+            if (packs) dc_planes_load(&planes, region, strip, DC_LANES);
             for (ptrdiff_t y = 0; y < c.y.count; y++)
                 convert(image, packs, (squares){strip + y * step * pitch, step * DC_LANES, pitch, DC_LANES},
                         (dc_view){view.data + y * c.x.count * view.line + lane, view.point, view.line}, c.x.count);
             if (packs) continue;
             channels.first += box->group * image->channels;
-            dc_strip_finish(image->epilogue, channels, 1, strip, window.y.count * window.x.count);
-            dc_planes_store(&planes, window, strip, DC_LANES, image->mode);
+            dc_strip_finish(image->epilogue, channels, 1, strip, region.y.count * region.x.count);
+            dc_planes_store(&planes, region, strip, DC_LANES, image->mode);
         }
         view.data += c.y.count * c.x.count * view.line, rest = dc_after(rest, c.y.count * c.x.count);
     }

@@ -22,10 +22,8 @@ START_TEST(random_layers_match_the_twin) {
     uint64_t state = _i;
     for (dc_isa isa = DC_ISA_SCALAR; isa < DC_ISA_COUNT; isa++)
         for (dc_algorithm algorithm = DC_ALGORITHM_GEMM; algorithm < DC_ALGORITHM_COUNT; algorithm++) {
-            dc_trial_layer layer = {random_shape(&state, algorithm), _i, pick(&state, 0, 2) > 0};
-            /* Batch norm over a handful of values magnifies rounding without limit. */
-            layer.batch_norm &= dc_conv_out_height(&layer.shape) * dc_conv_out_width(&layer.shape) >= 8;
-            if (dc_isa_supported(isa)) check_layer(layer, (dc_options){algorithm, isa, pick(&state, 1, 4)}, state);
+            dc_trial_layer layer = dc_random_layer(&state, algorithm, _i);
+            if (dc_isa_supported(isa)) check_layer(layer, (dc_options){algorithm, isa, dc_random_between(&state, 1, 4)}, state);
         }
 }
 END_TEST

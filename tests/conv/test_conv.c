@@ -61,7 +61,7 @@ static void check_passes(dc_conv_shape shape, dc_options options, uint64_t *stat
     ck_assert_int_eq(dc_trial_create(&(dc_trial_layer){.shape = shape}, &options, *state, &trial), DC_OK);
     for (dc_pass pass = 0; pass < DC_PASS_COUNT; pass++) {
         double error;
-        dc_write mode = pick(state, DC_OVERWRITE, DC_ACCUMULATE);
+        dc_write mode = dc_random_between(state, DC_OVERWRITE, DC_ACCUMULATE);
         ck_assert_int_eq(dc_trial_check_pass(&trial, pass, mode, &error), DC_OK);
         ck_assert_msg(error < DC_TOLERANCE, "%s, %s, pass %d, mode %d: error %g", describe(trial.plan),
                       dc_algorithm_name(dc_plan_algorithm(trial.plan, pass)), pass, mode, error);
@@ -77,9 +77,9 @@ static int rounds(void) {
 START_TEST(random_shapes_match_the_twin) {
     uint64_t state = _i;
     for (int round = 0; round < rounds(); round++) {
-        dc_conv_shape shape = random_shape(&state, _i);
+        dc_conv_shape shape = dc_random_shape(&state, _i);
         for (dc_isa isa = DC_ISA_SCALAR; isa < DC_ISA_COUNT; isa++)
-            if (dc_isa_supported(isa)) check_passes(shape, (dc_options){_i, isa, pick(&state, 1, 5)}, &state);
+            if (dc_isa_supported(isa)) check_passes(shape, (dc_options){_i, isa, dc_random_between(&state, 1, 5)}, &state);
     }
 }
 END_TEST
@@ -112,7 +112,7 @@ START_TEST(two_callers_at_once_get_the_same_bits) {
             dc_trial_create(&(dc_trial_layer){.shape = large[_i]}, &(dc_options){.threads = 3}, 7, &trials[i]), DC_OK);
     for (int i = 0; i < 2; i++) pthread_create(&threads[i], NULL, run_passes, &trials[i]);
     for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
-    for (dc_tensor t = 0; t < DC_TENSOR_COUNT; t++)
+    for (dc_trial_tensor t = 0; t < DC_TENSOR_COUNT; t++)
         ck_assert(memcmp(trials[0].data[t], trials[1].data[t], trials[0].count[t] * sizeof(float)) == 0);
     for (int i = 0; i < 2; i++) dc_trial_destroy(&trials[i]);
 }

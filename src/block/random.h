@@ -1,0 +1,16 @@
+/* Seeded random numbers and shapes, the same on every machine. */
+#ifndef DC_BLOCK_RANDOM_H
+#define DC_BLOCK_RANDOM_H
+
+#include <darkconv/conv.h>
+#include <stdint.h>
+
+/* Uniform in [0, 1). */
+double dc_random(uint64_t *state);
+/* Both ends included. */
+int dc_random_between(uint64_t *state, int low, int high);
+
+/* A shape that the algorithm takes, small enough for the twin, with tails in every dimension. */
+dc_conv_shape dc_random_shape(uint64_t *state, dc_algorithm algorithm);
+
+#endif

@@ -1,0 +1,2 @@
+# Shared with gradcheck.
+target_sources(darkconv_cli PRIVATE convolutions.c)
