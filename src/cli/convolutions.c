@@ -28,7 +28,8 @@ static int count_option(const char *name, int value, int fallback) {
 dc_options cli_plan_options(void) {
     dc_options o = {.threads = count_option("threads", threads, 0)};
     while (isa_name && strcasecmp(isa_name, dc_isa_name(o.isa)) != 0)
-        if (++o.isa == DC_ISA_COUNT) exit(cli_fail(CLI_USAGE, "--isa takes avx512, avx2, neon or scalar, not '%s'", isa_name));
+        if (++o.isa == DC_ISA_COUNT)
+            exit(cli_fail(CLI_USAGE, "--isa takes avx512, avx2, neon or scalar, not '%s'", isa_name));
     if (o.isa != DC_ISA_AUTO && !dc_isa_supported(o.isa))
         exit(cli_fail(CLI_USAGE, "this CPU has no %s; its best is %s", isa_name, dc_isa_name(dc_isa_default())));
     while (algorithm_name && strcasecmp(algorithm_name, dc_algorithm_name(o.algorithm)) != 0)

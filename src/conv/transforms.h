@@ -18,8 +18,9 @@
 /* X(name, values in, values out) */
 #define DC_EACH_TRANSFORM(X)                                                                                           \
     X(input_1, 6, 6)                                                                                                   \
-    X(filter_1, 3, 6) X(output_1, 6, 4) X(output_back_1, 4, 6) X(filter_back_1, 6, 3) X(input_2, 9, 9)                 \
-        X(filter_2, 3, 9) X(output_2, 9, 4) X(output_back_2, 4, 9) X(filter_back_2, 9, 3) X(gradient_input_2, 5, 9)    \
+    X(filter_1, 3, 6)                                                                                                  \
+    X(output_1, 6, 4) X(output_back_1, 4, 6) X(filter_back_1, 6, 3) X(input_2, 9, 9) X(filter_2, 3, 9)                 \
+        X(output_2, 9, 4) X(output_back_2, 4, 9) X(filter_back_2, 9, 3) X(gradient_input_2, 5, 9)                      \
             X(gradient_output_2, 9, 8)
 
 #define A 0.625F

@@ -23,7 +23,8 @@ START_TEST(random_layers_match_the_twin) {
     for (dc_isa isa = DC_ISA_SCALAR; isa < DC_ISA_COUNT; isa++)
         for (dc_algorithm algorithm = DC_ALGORITHM_GEMM; algorithm < DC_ALGORITHM_COUNT; algorithm++) {
             dc_trial_layer layer = dc_random_layer(&state, algorithm, _i);
-            if (dc_isa_supported(isa)) check_layer(layer, (dc_options){algorithm, isa, dc_random_between(&state, 1, 4)}, state);
+            if (dc_isa_supported(isa))
+                check_layer(layer, (dc_options){algorithm, isa, dc_random_between(&state, 1, 4)}, state);
         }
 }
 END_TEST

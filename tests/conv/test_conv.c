@@ -79,7 +79,8 @@ START_TEST(random_shapes_match_the_twin) {
     for (int round = 0; round < rounds(); round++) {
         dc_conv_shape shape = dc_random_shape(&state, _i);
         for (dc_isa isa = DC_ISA_SCALAR; isa < DC_ISA_COUNT; isa++)
-            if (dc_isa_supported(isa)) check_passes(shape, (dc_options){_i, isa, dc_random_between(&state, 1, 5)}, &state);
+            if (dc_isa_supported(isa))
+                check_passes(shape, (dc_options){_i, isa, dc_random_between(&state, 1, 5)}, &state);
     }
 }
 END_TEST

@@ -15,7 +15,8 @@ static dc_status run_job(const dc_trial *t, int job) {
     /* The output stands in for its own gradient, since the backward pass uses up dy. */
     dc_status status = dc_block_forward(t->plan, &t->block, d[DC_T_X], &t->saved, d[DC_T_Y]);
     if (status != DC_OK) return status;
-    return dc_block_backward(t->plan, &t->block, d[DC_T_X], &t->saved, d[DC_T_Y], &t->gradients, d[DC_T_DX], DC_OVERWRITE);
+    return dc_block_backward(t->plan, &t->block, d[DC_T_X], &t->saved, d[DC_T_Y], &t->gradients, d[DC_T_DX],
+                             DC_OVERWRITE);
 }
 
 /* The best of at least three runs and 30 ms. */
@@ -39,7 +40,8 @@ typedef struct totals {
 
 static void time_cells(cli_table *table, const dc_plan *plan, double flops, const double seconds[JOBS]) {
     for (int job = 0; job < JOBS; job++) {
-        if (job < DC_PASS_COUNT) cli_table_cell(table, "%s", plan ? dc_algorithm_name(dc_plan_algorithm(plan, job)) : "");
+        if (job < DC_PASS_COUNT)
+            cli_table_cell(table, "%s", plan ? dc_algorithm_name(dc_plan_algorithm(plan, job)) : "");
         cli_table_cell(table, "%.3f", seconds[job] * 1e3);
         if (job < DC_PASS_COUNT) cli_table_cell(table, "%.0f", flops / seconds[job] * 1e-9);
     }
@@ -65,8 +67,9 @@ static dc_status bench_layer(const cli_convolution *c, dc_options options, cli_t
 }
 
 static int bench_network(const dc_network *network, dc_options options, cli_format format) {
-    static const char *const headings[] = {">layer", ">copies", CLI_CONV_HEADINGS, "y", ">y ms", ">y GF/s", "dx", ">dx ms", ">dx GF/s",
-                                           "dw", ">dw ms", ">dw GF/s", ">train ms", ">infer ms", NULL};
+    static const char *const headings[] = {">layer",  ">copies",  CLI_CONV_HEADINGS, "y",         ">y ms",
+                                           ">y GF/s", "dx",       ">dx ms",          ">dx GF/s",  "dw",
+                                           ">dw ms",  ">dw GF/s", ">train ms",       ">infer ms", NULL};
     cli_convolutions all = cli_convolutions_of(network);
     cli_table *table = cli_table_create(headings);
     totals sum = {0};
@@ -85,8 +88,9 @@ static int bench_network(const dc_network *network, dc_options options, cli_form
     }
     cli_table_finish(table, format);
     if (result == CLI_OK && format != CLI_CSV)
-        printf("\n%s, threads: %d. GF/s counts a direct convolution's operations, so Winograd can pass the CPU's peak.\n",
-               dc_isa_name(sum.isa), sum.threads);
+        printf(
+            "\n%s, threads: %d. GF/s counts a direct convolution's operations, so Winograd can pass the CPU's peak.\n",
+            dc_isa_name(sum.isa), sum.threads);
     free(all.items);
     return result;
 }

@@ -37,7 +37,8 @@ static void check(const dc_trial_layer *layer, dc_options options, report *r) {
     if (status == DC_OK) status = dc_trial_check_layer(&trial, &e);
     cli_conv_cells(r->table, layer);
     if (status == DC_OK) {
-        dc_algorithm y = dc_plan_algorithm(trial.plan, DC_FORWARD), dx = dc_plan_algorithm(trial.plan, DC_BACKWARD_INPUT);
+        dc_algorithm y = dc_plan_algorithm(trial.plan, DC_FORWARD),
+                     dx = dc_plan_algorithm(trial.plan, DC_BACKWARD_INPUT);
         dc_algorithm dw = dc_plan_algorithm(trial.plan, DC_BACKWARD_WEIGHTS);
         cli_table_cell(r->table, "%s", dc_isa_name(dc_plan_isa(trial.plan)));
         cli_table_cell(r->table, "%s", y == dx && y == dw ? dc_algorithm_name(y) : "mixed");
@@ -98,8 +99,8 @@ static void check_random_layers(dc_options options, report *r) {
 }
 
 static int check_all(const dc_network *network, dc_options options, cli_format format) {
-    static const char *const headings[] = {">layer", CLI_CONV_HEADINGS, "isa", "algorithm", ">infer", ">y", ">dx", ">dw",
-                                           ">dbias", ">dscale", ">twin", "result", NULL};
+    static const char *const headings[] = {">layer", CLI_CONV_HEADINGS, "isa",     "algorithm", ">infer", ">y", ">dx",
+                                           ">dw",    ">dbias",          ">dscale", ">twin",     "result", NULL};
     report r = {cli_table_create(headings)};
     if (network)
         check_network(network, options, &r);
@@ -108,8 +109,8 @@ static int check_all(const dc_network *network, dc_options options, cli_format f
     cli_table_finish(r.table, format);
     if (r.checked == 0) return cli_fail(CLI_ERRORS, "%s has no [convolutional] layer", dc_network_name(network));
     if (format != CLI_CSV)
-        printf("\n%d passed, %d failed. The largest relative L2 error is %.1e; the limit is %.0e.\n", r.checked - r.failed,
-               r.failed, r.worst, DC_TOLERANCE);
+        printf("\n%d passed, %d failed. The largest relative L2 error is %.1e; the limit is %.0e.\n",
+               r.checked - r.failed, r.failed, r.worst, DC_TOLERANCE);
     return r.failed ? CLI_ERRORS : CLI_OK;
 }
 
@@ -130,12 +131,16 @@ const cli_command cli_gradcheck = {
                    "with finite differences (the twin column). Large layers are cropped to a few\n"
                    "pixels, keeping their channels and algorithms. With no cfg it checks seeded\n"
                    "random layers on every instruction set that this CPU has.",
-    .examples = (const cli_example[]){{"darkconv gradcheck", "every activation, algorithm and instruction set"},
-                                      {"darkconv gradcheck yolov4-tiny.cfg --full --batch 1", "a network at its real size"},
-                                      {0}},
-    .options = (const struct poptOption[]){{"full", '\0', POPT_ARG_NONE, &full, 0, "do not crop large layers (slow)", NULL},
-                                           {"seed", '\0', POPT_ARG_INT, &seed, 0, "for the random layers (default: 1)", "N"},
-                                           CLI_INCLUDE(cli_conv_options), CLI_CFG_OPTIONS, POPT_TABLEEND},
+    .examples =
+        (const cli_example[]){{"darkconv gradcheck", "every activation, algorithm and instruction set"},
+                              {"darkconv gradcheck yolov4-tiny.cfg --full --batch 1", "a network at its real size"},
+                              {0}},
+    .options =
+        (const struct poptOption[]){{"full", '\0', POPT_ARG_NONE, &full, 0, "do not crop large layers (slow)", NULL},
+                                    {"seed", '\0', POPT_ARG_INT, &seed, 0, "for the random layers (default: 1)", "N"},
+                                    CLI_INCLUDE(cli_conv_options),
+                                    CLI_CFG_OPTIONS,
+                                    POPT_TABLEEND},
     .max_args = 1,
     .run = run,
 };
