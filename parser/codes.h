@@ -1,0 +1,93 @@
+/* Every diagnostic that the parser gives: its stable code, how bad it is, and its line in the reference. */
+#ifndef DC_PARSER_CODES_H
+#define DC_PARSER_CODES_H
+
+typedef enum dc_level {
+    DC_LEVEL_FATAL,      /* Darknet refuses or crashes: an error */
+    DC_LEVEL_MISREAD,    /* Darknet runs on with something else: an error, but a warning under as_darknet */
+    DC_LEVEL_UNLOADABLE, /* Darknet cannot load what is plainly meant: a warning, put right in the clean text */
+    DC_LEVEL_ODD,        /* it runs as written, but looks wrong: a warning */
+    DC_LEVEL_NOTE,
+} dc_level;
+
+/* clang-format off */
+#define DC_CODES(X) \
+    X(UNREADABLE, "unreadable", FATAL, "The file cannot be opened or read.") \
+    X(LIMIT, "limit", FATAL, "The file, the number of layers or a tensor is past a limit.") \
+    X(TOO_MANY, "too-many", NOTE, "Further diagnostics are left out.") \
+    X(NOT_A_CFG, "not-a-cfg", FATAL, "The file is empty, binary, a web page or some other kind of text.") \
+    X(ENCODING, "encoding", UNLOADABLE, "A byte order mark, UTF-16, CR line endings or an invisible character before `[net]`.") \
+    X(BEFORE_NET, "before-net", FATAL, "Text that is no comment comes before the first section.") \
+    X(MERGE_CONFLICT, "merge-conflict", FATAL, "The file holds a version-control conflict.") \
+    X(STRAY_LINE, "stray-line", ODD, "A line is neither a section, a key nor a comment.") \
+    X(NET_SECTION, "net-section", FATAL, "`[net]` is missing, is not first or comes twice.") \
+    X(NO_LAYERS, "no-layers", FATAL, "Nothing follows `[net]`.") \
+    X(SECTION_FORM, "section-form", UNLOADABLE, "A section name is in the wrong letter case or has a comment after it.") \
+    X(SECTION_SYNTAX, "section-syntax", FATAL, "A section name lacks a bracket or has text beside it.") \
+    X(UNKNOWN_SECTION, "unknown-section", FATAL, "A section name is misspelt or unknown.") \
+    X(FORK_SECTION, "fork-section", FATAL, "A section belongs to another fork of Darknet.") \
+    X(MISSING_SECTION, "missing-section", MISREAD, "A layer's keys have no section name above them.") \
+    X(KEY_SYNTAX, "key-syntax", MISREAD, "A key lacks its `=`, shares a line or holds a look-alike character.") \
+    X(MISSPELT_KEY, "misspelt-key", MISREAD, "A key is misspelt, in the wrong letter case or another framework's word.") \
+    X(UNKNOWN_KEY, "unknown-key", ODD, "Darknet does not read this key in this section.") \
+    X(UNUSED_KEY, "unused-key", ODD, "Another key makes Darknet ignore this one.") \
+    X(DUPLICATE_KEY, "duplicate-key", MISREAD, "A key is set twice; Darknet takes the first.") \
+    X(MISSING_KEY, "missing-key", FATAL, "A key is absent that Darknet needs, or whose default is rarely meant.") \
+    X(BAD_NUMBER, "bad-number", MISREAD, "A number is malformed: a decimal comma, a word, a fraction, no value.") \
+    X(BAD_LIST, "bad-list", MISREAD, "A list has a trailing or missing comma, brackets, or runs over two lines.") \
+    X(INLINE_COMMENT, "inline-comment", MISREAD, "A comment after a value changes what Darknet reads.") \
+    X(UNKNOWN_VALUE, "unknown-value", MISREAD, "An activation, policy or other name is misspelt or unknown.") \
+    X(FORK_VALUE, "fork-value", MISREAD, "An activation or other name belongs to another fork.") \
+    X(BAD_VALUE, "bad-value", FATAL, "A value is one that Darknet cannot build a layer from, such as `stride=0`.") \
+    X(OUT_OF_RANGE, "out-of-range", MISREAD, "A value is outside the range in which it means anything.") \
+    X(LAYER_REFERENCE, "layer-reference", FATAL, "An index names no earlier layer, or one of the wrong kind.") \
+    X(INPUT_SIZE, "input-size", FATAL, "Two maps do not join at this input size, but would at another.") \
+    X(SHAPE_MISMATCH, "shape-mismatch", FATAL, "A layer is given shapes that it cannot take.") \
+    X(SHORTCUT_CHANNELS, "shortcut-channels", ODD, "A shortcut adds maps with different numbers of channels.") \
+    X(SHORTCUT_STRIDE, "shortcut-stride", ODD, "A ResNet's shortcut crosses sizes, which only pjreddie's Darknet runs.") \
+    X(GROUPS, "groups", MISREAD, "Channels or filters do not divide into the groups.") \
+    X(KERNEL_SIZE, "kernel-size", FATAL, "A window is larger than its padded input.") \
+    X(STRIDE, "stride", ODD, "A stride skips pixels or does not divide the map.") \
+    X(DILATION, "dilation", MISREAD, "Dilation with a padding for which Darknet computes the wrong shape.") \
+    X(PAD_PIXELS, "pad-pixels", MISREAD, "`pad` is given a number of pixels, but is a switch.") \
+    X(PAD_OVERRIDES, "pad-overrides", MISREAD, "`pad=1` makes Darknet ignore `padding`.") \
+    X(PADDING, "padding", ODD, "Padding changes a map's size in a way that is rarely meant.") \
+    X(HEAD_FILTERS, "head-filters", FATAL, "The layer before a head has the wrong number of outputs.") \
+    X(HEAD_CLASSES, "head-classes", MISREAD, "Heads disagree about `classes`.") \
+    X(HEAD_MASK, "head-mask", MISREAD, "`mask` names an anchor that does not exist, or one twice.") \
+    X(HEAD_ANCHORS, "head-anchors", MISREAD, "`anchors` is not `num` pairs, or differs between heads.") \
+    X(HEAD_ACTIVATION, "head-activation", ODD, "The activation before a head distorts its boxes.") \
+    X(BATCH_SPLIT, "batch-split", MISREAD, "`subdivisions` does not divide `batch`.") \
+    X(BATCH_SIZE, "batch-size", ODD, "A mini-batch of one layer has more values than Darknet can count.") \
+    X(SCHEDULE_KEYS, "schedule-keys", FATAL, "The policy lacks a key or a scale that it needs.") \
+    X(SCHEDULE, "schedule", MISREAD, "Steps, scales, `burn_in` and `max_batches` do not agree.") \
+    X(RANDOM_RESIZE, "random-resize", ODD, "`random` will resize the network in a way that it does not survive.") \
+    X(DARKNET_FAULT, "darknet-fault", ODD, "The cfg is sound, but Darknet's own code gets it wrong.") \
+    X(NOT_WEIGHTS, "not-weights", FATAL, "The file is not in Darknet's weights format.") \
+    X(WEIGHTS_SHORT, "weights-short", MISREAD, "The weights file ends inside a layer.") \
+    X(WEIGHTS_LONG, "weights-long", MISREAD, "The weights file goes on after the last layer.") \
+    X(WEIGHTS_CLASSES, "weights-classes", MISREAD, "The weights file is for another number of classes.") \
+    X(WEIGHTS_CHANNELS, "weights-channels", MISREAD, "The weights file is for another number of input channels.") \
+    X(WEIGHTS_NAN, "weights-nan", MISREAD, "The weights file holds NaN or infinity.") \
+    X(WEIGHTS_VALUES, "weights-values", ODD, "The weights file holds a negative variance, or ends in zeros.") \
+    X(WEIGHTS_BACKBONE, "weights-backbone", NOTE, "The weights file ends exactly at a layer, as a backbone does.") \
+    X(WEIGHTS_UNCHECKED, "weights-unchecked", NOTE, "Errors in the cfg hide how long the weights file should be.") \
+    X(DATA_CLASSES, "data-classes", MISREAD, "A `.data` file's `classes` is not the network's.") \
+    X(DATA_NAMES, "data-names", MISREAD, "The list of names is unreadable, or is not one line per class.") \
+    X(RETARGET, "retarget", FATAL, "`edit` finds nothing that it can change to meet the request.")
+/* clang-format on */
+
+#define DC_CODE_ENUM(id, name, level, doc) DC_CODE_##id,
+typedef enum dc_code { DC_CODES(DC_CODE_ENUM) DC_CODE_COUNT } dc_code;
+
+/* Or one of these into a code where this case differs from the code's usual level. */
+enum { DC_HARMLESS = 1 << 8 /* Darknet ends up with what was meant */, DC_CRASHES = 1 << 9 };
+
+typedef struct dc_code_info {
+    const char *name, *doc;
+    dc_level level;
+} dc_code_info;
+
+extern const dc_code_info dc_codes[DC_CODE_COUNT];
+
+#endif

@@ -1,0 +1,36 @@
+#include "model.h"
+
+#include <darkconv/weights.h>
+
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Darknet's files are little-endian");
+
+enum { VERSION_BYTES = 3 * sizeof(int32_t) };
+
+size_t dc_weights_header_size(const dc_weights_header *header) {
+    /* In 32 bits, as Darknet has it: the oldest files hold floats here, and their sum wraps. */
+    int32_t version = (int32_t)((uint32_t)header->major * 10 + (uint32_t)header->minor);
+    return VERSION_BYTES + (version >= 2 ? sizeof(uint64_t) : sizeof(uint32_t));
+}
+
+dc_status dc_weights_header_decode(const void *bytes, size_t size, dc_weights_header *out) {
+    int32_t versions[3];
+    if (size < VERSION_BYTES) return DC_INVALID;
+    memcpy(versions, bytes, VERSION_BYTES);
+    *out = (dc_weights_header){versions[0], versions[1], versions[2], 0};
+    if (size < dc_weights_header_size(out)) return DC_INVALID;
+    memcpy(&out->seen, (const char *)bytes + VERSION_BYTES, dc_weights_header_size(out) - VERSION_BYTES);
+    return DC_OK;
+}
+
+size_t dc_weights_header_encode(const dc_weights_header *header, unsigned char bytes[DC_WEIGHTS_HEADER_MAX]) {
+    const int32_t versions[] = {header->major, header->minor, header->revision};
+    size_t size = dc_weights_header_size(header);
+    memcpy(mempcpy(bytes, versions, VERSION_BYTES), &header->seen, size - VERSION_BYTES);
+    return size;
+}
+
+bool dc_weights_transposed(const dc_weights_header *header) { return header->major > 1000 || header->minor > 1000; }
+
+int64_t dc_weights_bytes(const dc_network *network) { return network->saved_bytes; }
