@@ -15,7 +15,9 @@ static int anchors_used(const dc_node *head) {
 
 /* Beside its classes: the box, and objectness. */
 static double box_values(const dc_node *head) {
-    return head->layer.type == DC_LAYER_YOLO ? 5 : head->layer.type == DC_LAYER_GAUSSIAN_YOLO ? 9 : dc_int(head, "coords") + 1.0;
+    return head->layer.type == DC_LAYER_YOLO            ? 5
+           : head->layer.type == DC_LAYER_GAUSSIAN_YOLO ? 9
+                                                        : dc_int(head, "coords") + 1.0;
 }
 
 double dc_head_inputs(const dc_node *head, double classes) {
@@ -31,7 +33,8 @@ const dc_node *dc_feeder(const dc_node *node, const char **key) {
         *key = type == DC_LAYER_CONNECTED ? "output" : "filters";
         if (type == DC_LAYER_CONVOLUTIONAL || type == DC_LAYER_CONNECTED) return node;
         bool joins = node->layer.source_count > (type == DC_LAYER_ROUTE);
-        if (joins || node->in.channels != node->out.channels || type == DC_LAYER_UNKNOWN || dc_is_head(node)) return NULL;
+        if (joins || node->in.channels != node->out.channels || type == DC_LAYER_UNKNOWN || dc_is_head(node))
+            return NULL;
     }
     return NULL;
 }
@@ -50,8 +53,11 @@ static double classes_fitting(const dc_node *head) {
 static const char *describe_formula(const dc_node *head) {
     int classes = dc_int(head, "classes"), used = anchors_used(head);
     if (head->layer.type == DC_LAYER_DETECTION)
-        return dc_text(head, "side %d x %d x (%.0f x num %d + classes %d)", dc_int(head, "side"), dc_int(head, "side"), box_values(head), used, classes);
-    const char *counted = dc_layer_has(&head->layer, "mask") ? "in mask" : head->layer.type == DC_LAYER_REGION ? "(num)" : "(num, as there is no mask)";
+        return dc_text(head, "side %d x %d x (%.0f x num %d + classes %d)", dc_int(head, "side"), dc_int(head, "side"),
+                       box_values(head), used, classes);
+    const char *counted = dc_layer_has(&head->layer, "mask")    ? "in mask"
+                          : head->layer.type == DC_LAYER_REGION ? "(num)"
+                                                                : "(num, as there is no mask)";
     return dc_text(head, "(%d classes + %.0f) x %d anchors %s", classes, box_values(head), used, counted);
 }
 
@@ -59,17 +65,23 @@ static void report_inputs(const dc_node *head, bool classes_agree) {
     int classes = dc_int(head, "classes");
     double given = given_inputs(head), needed = dc_head_inputs(head, classes), fitting = classes_fitting(head);
     double anchors = given / (classes + box_values(head));
-    bool other_mask = head->layer.type != DC_LAYER_DETECTION && anchors == floor(anchors) && anchors < dc_int(head, "num");
+    bool other_mask =
+        head->layer.type != DC_LAYER_DETECTION && anchors == floor(anchors) && anchors < dc_int(head, "num");
     const char *key, *other = other_mask ? dc_text(head, " (%.0f fits %.0f anchors)", given, anchors)
-                              : fitting  ? dc_text(head, " (%.0f fits classes=%.0f)", given, fitting) : "";
+                              : fitting  ? dc_text(head, " (%.0f fits classes=%.0f)", given, fitting)
+                                         : "";
     const dc_node *feeder = dc_feeder(head, &key);
     if (!feeder || dc_int(feeder, key) != given) {
-        dc_complain(head, NULL, DC_CODE_HEAD_FILTERS, "[%s] gets %.0f channels but needs %s = %.0f, so Darknet refuses it; "
-                    "put a layer with filters=%.0f before it", head->section->name, given, describe_formula(head), needed, needed);
+        dc_complain(head, NULL, DC_CODE_HEAD_FILTERS,
+                    "[%s] gets %.0f channels but needs %s = %.0f, so Darknet refuses it; "
+                    "put a layer with filters=%.0f before it",
+                    head->section->name, given, describe_formula(head), needed, needed);
         return;
     }
-    dc_complain(feeder, key, DC_CODE_HEAD_FILTERS, "%s=%.0f does not fit the [%s] of line %d, which needs %s = %.0f, so Darknet "
-                "refuses it; write %s=%.0f%s", key, given, head->section->name, head->layer.line, describe_formula(head), needed, key, needed, other);
+    dc_complain(feeder, key, DC_CODE_HEAD_FILTERS,
+                "%s=%.0f does not fit the [%s] of line %d, which needs %s = %.0f, so Darknet "
+                "refuses it; write %s=%.0f%s",
+                key, given, head->section->name, head->layer.line, describe_formula(head), needed, key, needed, other);
     if (classes_agree && !other_mask && dc_layer_has(&head->layer, "classes") && feeder->layer.window.groups < 2 &&
         !feeder->layer.batch_normalize) /* With batch norm, the head has more likely lost its own convolution. */
         dc_fix_number(feeder, key, needed);
@@ -85,20 +97,24 @@ static void check_classes(const dc_node *head, const dc_node *model, bool classe
     if (!is_sure(head)) return;
     if (classes != others && classes_fitting(head) == others) {
         dc_complain(head, "classes", DC_CODE_HEAD_FILTERS,
-                    "classes=%d here, but the head of line %d and the %.0f filters before this one are for %d, so Darknet refuses it; "
+                    "classes=%d here, but the head of line %d and the %.0f filters before this one are for %d, so "
+                    "Darknet refuses it; "
                     "write classes=%d, or filters=%.0f and the same classes in every head",
                     classes, model->layer.line, given_inputs(head), others, others, dc_head_inputs(head, classes));
     } else if (given_inputs(head) && !fits(head)) {
         report_inputs(head, classes_agree);
     } else if (classes != others) {
-        dc_complain(head, "classes", DC_CODE_HEAD_CLASSES,
-                    "classes=%d here but %d in the head of line %d; Darknet reads every head's boxes with the last one's "
-                    "count. Give all heads the same classes: 'darkconv edit --classes N' does", classes, others, model->layer.line);
+        dc_complain(
+            head, "classes", DC_CODE_HEAD_CLASSES,
+            "classes=%d here but %d in the head of line %d; Darknet reads every head's boxes with the last one's "
+            "count. Give all heads the same classes: 'darkconv edit --classes N' does",
+            classes, others, model->layer.line);
     }
     int counters = dc_layer_list(&head->layer, "counters_per_class", NULL);
     if (counters && counters != classes && dc_sure(head, "counters_per_class"))
         dc_complain(head, "counters_per_class", DC_CODE_HEAD_CLASSES | DC_CRASHES,
-                    "counters_per_class has %d numbers, so Darknet refuses it; classes=%d needs one for each class", counters, classes);
+                    "counters_per_class has %d numbers, so Darknet refuses it; classes=%d needs one for each class",
+                    counters, classes);
 }
 
 static double largest(const double *values, int count) {
@@ -115,17 +131,26 @@ static bool check_anchor_count(const dc_node *head) {
     if (!values || values == 2LL * num || !dc_sure(head, "anchors")) return true;
     double last = masked ? largest(mask, masked) : num - 1;
     if (values < 2LL * num) {
-        dc_complain(head, "anchors", DC_CODE_HEAD_ANCHORS, "anchors has %d values where num=%d needs %lld; Darknet makes the missing ones 0.5. Add %lld%s",
-                    values, num, 2LL * num, 2LL * num - values, values % 2 ? "" : dc_text(head, ", or write num=%d", values / 2));
+        dc_complain(head, "anchors", DC_CODE_HEAD_ANCHORS,
+                    "anchors has %d values where num=%d needs %lld; Darknet makes the missing ones 0.5. Add %lld%s",
+                    values, num, 2LL * num, 2LL * num - values,
+                    values % 2 ? "" : dc_text(head, ", or write num=%d", values / 2));
     } else if (last >= num && 2 * last < values && values % 2 == 0) {
-        dc_complain(head, "num", DC_CODE_HEAD_ANCHORS, "num=%d, but there are %d anchors and mask uses number %.0f; Darknet keeps "
-                    "only the first %d and reads past them. num counts the anchors of all heads: write num=%d", num, values / 2, last, num, values / 2);
+        dc_complain(head, "num", DC_CODE_HEAD_ANCHORS,
+                    "num=%d, but there are %d anchors and mask uses number %.0f; Darknet keeps "
+                    "only the first %d and reads past them. num counts the anchors of all heads: write num=%d",
+                    num, values / 2, last, num, values / 2);
         dc_fix_number(head, "num", values / 2.0);
     } else {
         bool overflows = head->layer.type == DC_LAYER_GAUSSIAN_YOLO;
-        dc_complain(head, "anchors", DC_CODE_HEAD_ANCHORS | (overflows ? DC_CRASHES : 0), "anchors has %d values where num=%d needs %lld; Darknet %s. Remove %lld%s",
-                    values, num, 2LL * num, overflows ? "writes past its array" : "ignores the rest", values - 2LL * num,
+        dc_complain(head, "anchors",
+                    DC_CODE_HEAD_ANCHORS | (overflows    ? DC_CRASHES
+                                            : values % 2 ? 0
+                                                         : DC_HARMLESS),
+                    "anchors has %d values where num=%d needs %lld; Darknet %s. Remove %lld%s", values, num, 2LL * num,
+                    overflows ? "writes past its array" : "ignores the rest", values - 2LL * num,
                     values % 2 ? "" : dc_text(head, ", or write num=%d", values / 2));
+        return !overflows && values % 2 == 0;
     }
     return false;
 }
@@ -136,13 +161,16 @@ static void check_mask(const dc_node *head) {
     int count = dc_layer_list(&head->layer, "mask", &mask), num = dc_int(head, "num");
     for (int i = 0; i < count; i++) {
         if (mask[i] < 0 || mask[i] >= num) {
-            dc_complain(head, "mask", DC_CODE_HEAD_MASK, "mask names anchor %.0f, but with num=%d they count from 0 to %d; "
-                        "Darknet reads past its anchors", mask[i], num, num - 1);
+            dc_complain(head, "mask", DC_CODE_HEAD_MASK,
+                        "mask names anchor %.0f, but with num=%d they count from 0 to %d; "
+                        "Darknet reads past its anchors",
+                        mask[i], num, num - 1);
             return;
         }
         for (int j = 0; j < i && j < COMPARED; j++) {
             if (mask[j] != mask[i]) continue;
-            dc_complain(head, "mask", DC_CODE_HEAD_MASK | DC_HARMLESS, "mask names anchor %.0f twice; Darknet never trains the second", mask[i]);
+            dc_complain(head, "mask", DC_CODE_HEAD_MASK | DC_HARMLESS,
+                        "mask names anchor %.0f twice; Darknet never trains the second", mask[i]);
             return;
         }
     }
@@ -158,14 +186,18 @@ static bool same_lists(const dc_node *a, const dc_node *b, const char *key) {
 }
 
 static void compare_anchors(const dc_node *head, const dc_node *before) {
-    if (!dc_layer_has(&head->layer, "mask") || !dc_layer_has(&head->layer, "anchors") || !dc_sure(head, "anchors")) return;
+    if (!dc_layer_has(&head->layer, "mask") || !dc_layer_has(&head->layer, "anchors") || !dc_sure(head, "anchors"))
+        return;
     if (!same_lists(head, before, "anchors")) {
         if (!same_lists(head, before, "mask"))
-            dc_complain(head, "anchors", DC_CODE_HEAD_ANCHORS | DC_HARMLESS, "these anchors differ from those of the head of line %d; "
-                        "each head picks a box's best anchor from its own list, so some boxes are learnt twice or never", before->layer.line);
+            dc_complain(
+                head, "anchors", DC_CODE_HEAD_ANCHORS | DC_HARMLESS,
+                "these anchors differ from those of the head of line %d; "
+                "each head picks a box's best anchor from its own list, so some boxes are learnt twice or never",
+                before->layer.line);
     } else if (same_lists(head, before, "mask")) {
-        dc_complain(head, "mask", DC_CODE_HEAD_MASK | DC_HARMLESS, "the head of line %d has the same mask, so both learn the same boxes",
-                    before->layer.line);
+        dc_complain(head, "mask", DC_CODE_HEAD_MASK | DC_HARMLESS,
+                    "the head of line %d has the same mask, so both learn the same boxes", before->layer.line);
     }
 }
 
@@ -175,8 +207,11 @@ static void check_activation(const dc_node *head) {
     if (before->layer.type != DC_LAYER_CONVOLUTIONAL || !fits(head) || !dc_layer_has(&before->layer, "activation") ||
         strcmp(before->layer.activation, wanted) == 0)
         return;
-    dc_complain(before, "activation", DC_CODE_HEAD_ACTIVATION, "the [%s] of line %d %s, so activation=%s distorts its boxes; write activation=%s",
-                head->section->name, head->layer.line, dc_int(head, "new_coords") ? "has new_coords=1 and expects values from 0 to 1" : "applies its own logistic",
+    dc_complain(before, "activation", DC_CODE_HEAD_ACTIVATION,
+                "the [%s] of line %d %s, so activation=%s distorts its boxes; write activation=%s", head->section->name,
+                head->layer.line,
+                dc_int(head, "new_coords") ? "has new_coords=1 and expects values from 0 to 1"
+                                           : "applies its own logistic",
                 before->layer.activation, wanted);
 }
 

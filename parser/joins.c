@@ -36,16 +36,19 @@ static bool is_resnet_shortcut(const dc_node *node, const dc_flow *source) {
 
 static void report_sizes(dc_node *node, const dc_node *partner, const dc_node *source) {
     const dc_flow *a = &partner->out, *b = &source->out;
-    const char *problem = dc_text(node, "[%s] joins %s from layer %d (line %d) with %s from layer %d (line %d), so Darknet %s",
-        node->section->name, dc_size_text(node, a), partner->layer.index, partner->layer.line, dc_size_text(node, b),
-        source->layer.index, source->layer.line, node->layer.type == DC_LAYER_ROUTE ? "builds an empty layer and fails" : "aborts");
+    const char *problem =
+        dc_text(node, "[%s] joins %s from layer %d (line %d) with %s from layer %d (line %d), so Darknet %s",
+                node->section->name, dc_size_text(node, a), partner->layer.index, partner->layer.line,
+                dc_size_text(node, b), source->layer.index, source->layer.line,
+                node->layer.type == DC_LAYER_ROUTE ? "builds an empty layer and fails" : "aborts");
     if (a->step[DC_ROWS] == b->step[DC_ROWS] && a->step[DC_COLUMNS] == b->step[DC_COLUMNS]) {
         dc_report_size(node, DC_CODE_INPUT_SIZE, source_key(node), problem);
     } else {
         int axis = a->step[DC_COLUMNS] == b->step[DC_COLUMNS] ? DC_ROWS : DC_COLUMNS;
-        dc_complain(node, source_key(node), DC_CODE_SHAPE_MISMATCH,
-                    "%s. Their cumulative strides are %g and %g, so no input size helps: change a stride or the index%s",
-                    problem, a->step[axis], b->step[axis], suggest_source(node, source, partner));
+        dc_complain(
+            node, source_key(node), DC_CODE_SHAPE_MISMATCH,
+            "%s. Their cumulative strides are %g and %g, so no input size helps: change a stride or the index%s",
+            problem, a->step[axis], b->step[axis], suggest_source(node, source, partner));
         node->unjoinable = true;
     }
     node->doubt |= DC_SETS_SIZE;
@@ -54,7 +57,8 @@ static void report_sizes(dc_node *node, const dc_node *partner, const dc_node *s
 
 /* Returns whether the sizes are known to agree. */
 static bool check_sizes(dc_node *node, const dc_node *partner, const dc_node *source) {
-    if (!dc_trusted(&partner->out, DC_SETS_SIZE) || !dc_trusted(&source->out, DC_SETS_SIZE) || node->doubt & DC_SETS_SIZE) {
+    if (!dc_trusted(&partner->out, DC_SETS_SIZE) || !dc_trusted(&source->out, DC_SETS_SIZE) ||
+        node->doubt & DC_SETS_SIZE) {
         node->unjoinable = !node->network->misfit.node;
         if (!same_size(&partner->out, &source->out)) node->doubt |= DC_SETS_SIZE;
         return false;
@@ -66,10 +70,12 @@ static bool check_sizes(dc_node *node, const dc_node *partner, const dc_node *so
     }
     node->unjoinable = true;
     if (!node->network->resnet_reported)
-        dc_complain(node, "from", DC_CODE_SHORTCUT_STRIDE,
-                    "this shortcut adds a %s map to a %s map, as ResNets written for pjreddie's Darknet do, which samples "
-                    "every second pixel; AlexeyAB's Darknet aborts. To run there, give each such shortcut a 1x1 convolution of stride 2",
-                    dc_size_text(node, &source->out), dc_size_text(node, &node->in));
+        dc_complain(
+            node, "from", DC_CODE_SHORTCUT_STRIDE,
+            "this shortcut adds a %s map to a %s map, as ResNets written for pjreddie's Darknet do, which samples "
+            "every second pixel; AlexeyAB's Darknet aborts. To run there, give each such shortcut a 1x1 convolution of "
+            "stride 2",
+            dc_size_text(node, &source->out), dc_size_text(node, &node->in));
     node->network->resnet_reported = true;
     return false;
 }
@@ -82,20 +88,22 @@ static bool channels_differ(const dc_node *node, const dc_node *source) {
 static void check_route_groups(dc_node *route, const dc_node *source) {
     int groups = dc_int(route, "groups"), channels = source->out.channels;
     if ((route->doubt | route->unknown) & DC_SETS_CHANNELS || channels % groups == 0) return;
-    dc_complain(route, "groups", DC_CODE_GROUPS | (channels < groups ? DC_CRASHES : 0),
-                "groups=%d does not divide the %d channels of layer %d (line %d), so Darknet cuts through a channel; give "
-                "that layer %.0f, or change groups", groups, channels, source->layer.index, source->layer.line,
-                (double)channels - channels % groups + groups);
+    dc_complain(
+        route, "groups", DC_CODE_GROUPS | (channels < groups ? DC_CRASHES : 0),
+        "groups=%d does not divide the %d channels of layer %d (line %d), so Darknet cuts through a channel; give "
+        "that layer %.0f, or change groups",
+        groups, channels, source->layer.index, source->layer.line, (double)channels - channels % groups + groups);
     route->doubt |= DC_SETS_CHANNELS;
 }
 
 static void check_shortcut(dc_node *node, const dc_node *source) {
     if (!check_sizes(node, node - 1, source) || !channels_differ(node, source)) return;
-    dc_complain(node, "from", DC_CODE_SHORTCUT_CHANNELS,
-                "this shortcut adds the %d channels of layer %d (line %d) to %d; Darknet adds only the first %.0f, which "
-                "some networks rely on, and a plain addition in PyTorch fails",
-                source->out.channels, source->layer.index, source->layer.line, node->in.channels,
-                fmin(source->out.channels, node->in.channels));
+    dc_complain(
+        node, "from", DC_CODE_SHORTCUT_CHANNELS,
+        "this shortcut adds the %d channels of layer %d (line %d) to %d; Darknet adds only the first %.0f, which "
+        "some networks rely on, and a plain addition in PyTorch fails",
+        source->out.channels, source->layer.index, source->layer.line, node->in.channels,
+        fmin(source->out.channels, node->in.channels));
 }
 
 static void check_product(dc_node *node, const dc_node *source) {
@@ -104,10 +112,12 @@ static void check_product(dc_node *node, const dc_node *source) {
     const char *wanted = NULL;
     if (per_channel && dc_trusted(&node->in, DC_SETS_SIZE) && dc_area(&node->in) != 1)
         wanted = dc_text(node, "a 1x1 map, not %s; put an [avgpool] before it", dc_size_text(node, &node->in));
-    else if (per_pixel ? dc_trusted(&node->in, DC_SETS_CHANNELS) && node->in.channels != 1 : channels_differ(node, source))
+    else if (per_pixel ? dc_trusted(&node->in, DC_SETS_CHANNELS) && node->in.channels != 1
+                       : channels_differ(node, source))
         wanted = dc_text(node, "%d channels, not %d", per_pixel ? 1 : source->out.channels, node->in.channels);
     if (!wanted) return;
-    dc_complain(node, "from", DC_CODE_SHAPE_MISMATCH, "Darknet aborts here: to scale layer %d (line %d), the layer before [%s] must give %s",
+    dc_complain(node, "from", DC_CODE_SHAPE_MISMATCH,
+                "Darknet aborts here: to scale layer %d (line %d), the layer before [%s] must give %s",
                 source->layer.index, source->layer.line, node->section->name, wanted);
     node->doubt |= DC_SETS_SHAPE;
 }
@@ -116,9 +126,12 @@ void dc_check_join(dc_node *node) {
     bool route = node->layer.type == DC_LAYER_ROUTE;
     int groups = dc_int(node, "groups"), group = dc_int(node, "group_id");
     if (route && group >= groups && dc_sure(node, "groups") && dc_sure(node, "group_id"))
-        dc_complain(node, "group_id", DC_CODE_GROUPS, "group_id=%d is past the last of groups=%d, so Darknet reads outside "
-                    "the layer; parts count from 0 to %d", group, groups, groups - 1);
-    node->unjoinable = !dc_sure(node, source_key(node)) || (node->layer.type == DC_LAYER_SCALE_CHANNELS && !dc_int(node, "scale_wh"));
+        dc_complain(node, "group_id", DC_CODE_GROUPS,
+                    "group_id=%d is past the last of groups=%d, so Darknet reads outside "
+                    "the layer; parts count from 0 to %d",
+                    group, groups, groups - 1);
+    node->unjoinable =
+        !dc_sure(node, source_key(node)) || (node->layer.type == DC_LAYER_SCALE_CHANNELS && !dc_int(node, "scale_wh"));
     for (int i = 0; i < node->layer.source_count && dc_sure(node, source_key(node)); i++) {
         const dc_node *source = &node->network->nodes[node->layer.sources[i]];
         if (route) {

@@ -37,15 +37,17 @@ static void report_duplicate(dc_node *node, dc_value *first, const dc_entry *ent
     const char *name = first->key->name;
     int line = first->entry->key_at.line;
     if (same_values(first, &second)) {
-        dc_report(source, DC_CODE_DUPLICATE_KEY | DC_HARMLESS, entry->key_at, "line %d already sets %s to this value", line, name);
-        if (entry->comment_at.start == entry->comment_at.end && !(entry->next && entry->next->key_flaw == DC_FLAW_SHARED_LINE))
+        dc_report(source, DC_CODE_DUPLICATE_KEY | DC_HARMLESS, entry->key_at, "line %d already sets %s to this value",
+                  line, name);
+        if (entry->comment_at.start == entry->comment_at.end &&
+            !(entry->next && entry->next->key_flaw == DC_FLAW_SHARED_LINE))
             dc_fix_by_deleting(source, entry->key_at);
         return;
     }
-    dc_report(source, DC_CODE_DUPLICATE_KEY, entry->key_at,
+    dc_report(source, DC_CODE_DUPLICATE_KEY | (first->key->flags & DC_OFTEN_TWICE ? DC_HARMLESS : 0), entry->key_at,
               "%s is set twice: Darknet takes %.40s from line %d and ignores this %.40s; remove one of them", name,
               first->entry->value, line, entry->value);
-    first->doubtful |= !source->as_darknet;
+    first->doubtful |= source->last_level == DC_LEVEL_MISREAD && !source->as_darknet;
 }
 
 /* What Darknet is left with when it does not see a key. */
@@ -70,7 +72,8 @@ static const char *describe_flaw(dc_node *node, const dc_entry *entry) {
     case DC_FLAW_COLON: return "the line has ':' in place of '='";
     case DC_FLAW_NO_EQUALS: return "the line has no '='";
     case DC_FLAW_SHARED_LINE: return "each key needs a line of its own";
-    case DC_FLAW_LOOKALIKE: return dc_text(node, "the line holds %s", dc_describe_lookalike(&node->network->source, head));
+    case DC_FLAW_LOOKALIKE:
+        return dc_text(node, "the line holds %s", dc_describe_lookalike(&node->network->source, head));
     default: break;
     }
     if (strcasecmp(entry->key, dc_guess_key(node->section, entry->key)->name) == 0) return "keys are case-sensitive";
@@ -107,10 +110,11 @@ static void bind_misread(dc_node *node, const dc_key *key, const dc_entry *entry
         code |= DC_CRASHES;
     else if (is_default(node, &meant))
         code |= DC_HARMLESS;
-    else if (key->flags & DC_REQUIRED || (key->range && key->range->least > key->fallback && !key->like && key->type == DC_INTEGER))
+    else if (key->flags & DC_REQUIRED ||
+             (key->range && key->range->least > key->fallback && !key->like && key->type == DC_INTEGER))
         code |= DC_CRASHES;
-    dc_report(source, code, entry->key_at, "%s, so Darknet ignores this and %s; write %s=%.40s", describe_flaw(node, entry),
-              default_text(node, key), key->name, *entry->value ? entry->value : "VALUE");
+    dc_report(source, code, entry->key_at, "%s, so Darknet ignores this and %s; write %s=%.40s",
+              describe_flaw(node, entry), default_text(node, key), key->name, *entry->value ? entry->value : "VALUE");
     fix_key(node, key, entry);
     if (source->as_darknet && !(code & DC_CRASHES)) return;
     dc_value *value = dc_allocate(&source->arena, 1, sizeof *value);
@@ -120,24 +124,39 @@ static void bind_misread(dc_node *node, const dc_key *key, const dc_entry *entry
     dc_check_range(source, value);
 }
 
+static bool is_fork_key(const char *name) {
+    const char *const *key = dc_fork_keys;
+    while (*key && strcmp(*key, name) != 0) key++;
+    return *key;
+}
+
 static void report_unknown(dc_node *node, const dc_entry *entry) {
     dc_source *source = &node->network->source;
     const dc_section *home;
     if (entry->key_flaw == DC_FLAW_NO_EQUALS || entry->key_flaw == DC_FLAW_COLON || !*entry->key) {
         dc_span line = entry->key_at;
         line.end = entry->value_at.end;
-        dc_report(source, DC_CODE_STRAY_LINE, line, "this is not key=value, so Darknet ignores it; a comment starts with #");
+        dc_report(source, DC_CODE_STRAY_LINE, line,
+                  "this is not key=value, so Darknet ignores it; a comment starts with #");
     } else if (node->layer.type == DC_LAYER_MAXPOOL && strcmp(entry->key, "pad") == 0) {
-        dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at, "[maxpool] has no key 'pad', so Darknet ignores it; its "
+        dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at,
+                  "[maxpool] has no key 'pad', so Darknet ignores it; its "
                   "key is padding, which counts both sides together and is size-1 by default");
     } else if (node->layer.type == DC_LAYER_AVGPOOL && dc_find_key(&dc_sections[DC_LAYER_LOCAL_AVGPOOL], entry->key)) {
-        dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at, "[avgpool] has no key '%s': Darknet averages the whole map. "
-                  "For a window, use [local_avgpool]", entry->key);
+        dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at,
+                  "[avgpool] has no key '%s': Darknet averages the whole map. "
+                  "For a window, use [local_avgpool]",
+                  entry->key);
+    } else if (is_fork_key(entry->key)) {
+        dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at,
+                  "'%s' belongs to another fork of Darknet, pjreddie's; AlexeyAB's ignores it", entry->key);
     } else if (node->section != &dc_data_section && dc_find_key_anywhere(entry->key, &home)) {
-        dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at, "[%s] has no key '%s', so Darknet ignores it; it belongs in [%s]",
-                  node->section->name, entry->key, home->name);
+        dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at,
+                  "[%s] has no key '%s', so Darknet ignores it; it belongs in [%s]", node->section->name, entry->key,
+                  home->name);
     } else {
-        dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at, "there is no key '%.40s', so Darknet ignores it", entry->key);
+        dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at, "there is no key '%.40s', so Darknet ignores it",
+                  entry->key);
     }
 }
 

@@ -20,8 +20,9 @@ static void add(builder *b, const char *name, int rank, double d0, double d1, do
     dc_network *network = b->node->network;
     double count = d0 * d1 * d2 * d3;
     if (count > DC_MAX_TENSOR_VALUES && !b->too_large)
-        dc_complain(b->node, NULL, DC_CODE_LIMIT, "this layer has %.4g weights, past the limit of %d, which is as far as Darknet can count",
-                    count, DC_MAX_TENSOR_VALUES);
+        dc_complain(b->node, NULL, DC_CODE_LIMIT,
+                    "this layer has %.4g weights, past the limit of %d, which is as far as Darknet can count", count,
+                    DC_MAX_TENSOR_VALUES);
     b->too_large |= count > DC_MAX_TENSOR_VALUES;
     if (b->too_large || count < 1) {
         network->layout_known = false;
@@ -32,8 +33,13 @@ static void add(builder *b, const char *name, int rank, double d0, double d1, do
     bool skipped = dc_int(b->node, "dontload") ||
                    (norm && !*b->part && b->node->layer.batch_normalize && dc_int(b->node, "dontloadscales"));
     dc_tensor *tensor = &b->tensors[b->count++];
-    *tensor = (dc_tensor){b->part, name, rank, {(int)d0, (int)d1, (int)d2, (int)d3}, (int64_t)count,
-                          network->saved_bytes, skipped ? -1 : network->loaded_bytes};
+    *tensor = (dc_tensor){b->part,
+                          name,
+                          rank,
+                          {(int)d0, (int)d1, (int)d2, (int)d3},
+                          (int64_t)count,
+                          network->saved_bytes,
+                          skipped ? -1 : network->loaded_bytes};
     network->saved_bytes += 4 * tensor->count;
     if (!skipped) network->loaded_bytes += 4 * tensor->count;
     if (!statistic) b->node->layer.parameters += tensor->count;
@@ -87,7 +93,8 @@ static void add_recurrent(builder *b) {
     const dc_node *node = b->node;
     bool images = node->layer.window.size, bottleneck = dc_int(node, "bottleneck");
     void (*add_inner)(builder *, const char *, double, double) = images ? add_convolution : add_connected;
-    double in = images ? node->in.channels : dc_volume(&node->in), out = node->out.channels, hidden = dc_int(node, "hidden");
+    double in = images ? node->in.channels : dc_volume(&node->in), out = node->out.channels,
+           hidden = dc_int(node, "hidden");
     if (node->layer.type == DC_LAYER_RNN || node->layer.type == DC_LAYER_CRNN) {
         add_inner(b, "input", in, hidden);
         add_inner(b, "self", hidden, hidden);
@@ -97,7 +104,8 @@ static void add_recurrent(builder *b) {
     } else {
         for (int i = dc_int(node, "peephole") ? 0 : 3; i < DC_COUNT(lstm); i++) {
             bool narrowed = bottleneck && *lstm[i] == 'w';
-            if (!narrowed || lstm[i][1] == 'f') add_inner(b, lstm[i], *lstm[i] == 'u' ? in : narrowed ? 2 * out : out, out);
+            if (!narrowed || lstm[i][1] == 'f')
+                add_inner(b, lstm[i], *lstm[i] == 'u' ? in : narrowed ? 2 * out : out, out);
         }
     }
 }
@@ -128,7 +136,11 @@ static void add_layer(builder *b) {
     switch (node->layer.type) {
     case DC_LAYER_CONVOLUTIONAL: add_convolution(b, "", node->in.channels, node->out.channels); return;
     case DC_LAYER_CONNECTED: add_connected(b, "", dc_volume(&node->in), node->out.channels); return;
-    case DC_LAYER_RNN: case DC_LAYER_GRU: case DC_LAYER_LSTM: case DC_LAYER_CRNN: case DC_LAYER_CONV_LSTM: add_recurrent(b); return;
+    case DC_LAYER_RNN:
+    case DC_LAYER_GRU:
+    case DC_LAYER_LSTM:
+    case DC_LAYER_CRNN:
+    case DC_LAYER_CONV_LSTM: add_recurrent(b); return;
     case DC_LAYER_DROPOUT: b->maps = values; return; /* in place, with a mask */
     case DC_LAYER_EMPTY: return;
     case DC_LAYER_UNKNOWN: node->network->layout_known = false; return;

@@ -35,11 +35,11 @@ typedef struct dc_node {
     const dc_fork_section *fork;
     dc_part *part;
     dc_value *values;
-    int unknown, doubt; /* what this layer's own mistakes hide, or put in doubt */
-    bool unjoinable; /* its sources need not, or at no input size can, have its size */
+    int unknown, doubt;   /* what this layer's own mistakes hide, or put in doubt */
+    bool unjoinable;      /* its sources need not, or at no input size can, have its size */
     bool across_channels; /* a pool with maxpool_depth */
-    int zoom;           /* a layer with no window multiplies its size by this, or divides by its negative */
-    int fixed[DC_AXES]; /* or has this size */
+    int zoom;             /* a layer with no window multiplies its size by this, or divides by its negative */
+    int fixed[DC_AXES];   /* or has this size */
     dc_flow in, out;
 } dc_node;
 
@@ -108,7 +108,8 @@ const dc_node *dc_size_source(const dc_node *node);
 /* The layer that `key` names by `index`, which may be relative; null, and reported, if it is no earlier layer. */
 const dc_node *dc_resolve(const dc_node *node, const char *key, double index);
 
-/* Reports a problem that another input size may cure. Only the first is kept, for dc_explain_size to add those sizes. */
+/* Reports a problem that another input size may cure. Only the first is kept, for dc_explain_size to add those sizes.
+ */
 void dc_report_size(const dc_node *node, int code, const char *key, const char *problem);
 void dc_explain_size(dc_network *network);
 /* The smallest multiple of `step` whose own multiples, around the input size, all suit the network; or 0. */

@@ -8,14 +8,15 @@ static const dc_node *referenced(const dc_node *node, const char *key, dc_layer_
     const dc_node *target = dc_resolve(node, key, dc_int(node, key));
     if (!target || target->layer.type == wanted) return target;
     if (target->layer.type != DC_LAYER_UNKNOWN)
-        dc_complain(node, key, DC_CODE_LAYER_REFERENCE, "%s must name a [%s] layer, but layer %d (line %d) is [%s], so Darknet fails", key,
+        dc_complain(node, key, DC_CODE_LAYER_REFERENCE,
+                    "%s must name a [%s] layer, but layer %d (line %d) is [%s], so Darknet fails", key,
                     dc_sections[wanted].name, target->layer.index, target->layer.line, target->section->name);
     return NULL;
 }
 
 static const char *describe_kernel(const dc_node *node) {
-    return dc_text(node, "filters=%d, size=%d and groups=%d on %d channels", node->out.channels, node->layer.window.size,
-                   node->layer.window.groups, node->in.channels);
+    return dc_text(node, "filters=%d, size=%d and groups=%d on %d channels", node->out.channels,
+                   node->layer.window.size, node->layer.window.groups, node->in.channels);
 }
 
 static void check_sharing(dc_node *node) {
@@ -26,11 +27,14 @@ static void check_sharing(dc_node *node) {
         !dc_trusted(&owner->in, DC_SETS_CHANNELS))
         return;
     if (strcmp(describe_kernel(node), describe_kernel(owner)) != 0)
-        dc_complain(node, "share_index", DC_CODE_SHAPE_MISMATCH, "this layer has %s, but layer %d (line %d) has %s, so Darknet refuses to share its weights",
+        dc_complain(node, "share_index", DC_CODE_SHAPE_MISMATCH,
+                    "this layer has %s, but layer %d (line %d) has %s, so Darknet refuses to share its weights",
                     describe_kernel(node), owner->layer.index, owner->layer.line, describe_kernel(owner));
     else if (node->layer.batch_normalize && !owner->layer.batch_normalize)
-        dc_complain(node, "share_index", DC_CODE_SHAPE_MISMATCH, "layer %d (line %d) has no batch norm to share, so Darknet crashes; give both "
-                    "layers the same batch_normalize", owner->layer.index, owner->layer.line);
+        dc_complain(node, "share_index", DC_CODE_SHAPE_MISMATCH,
+                    "layer %d (line %d) has no batch norm to share, so Darknet crashes; give both "
+                    "layers the same batch_normalize",
+                    owner->layer.index, owner->layer.line);
 }
 
 static void check_convolution(dc_node *node) {
@@ -38,7 +42,8 @@ static void check_convolution(dc_node *node) {
     check_sharing(node);
     for (int i = 0, seen = 0; i < DC_COUNT(ties); i++) {
         if (!dc_int(node, ties[i]) || (!seen++ && (node->layer.window.size > 1 || !dc_sure(node, "size")))) continue;
-        dc_complain(node, ties[i], DC_CODE_BAD_VALUE, "Darknet refuses this: a layer takes only one of sway, rotate, stretch and "
+        dc_complain(node, ties[i], DC_CODE_BAD_VALUE,
+                    "Darknet refuses this: a layer takes only one of sway, rotate, stretch and "
                     "stretch_sway, and only with a size above 1");
         break;
     }
@@ -50,7 +55,8 @@ static void check_shortcut_weights(const dc_node *node) {
     bool weighted = strcmp(dc_layer_string(&node->layer, "weights_type"), "none") != 0;
     bool normalised = strcmp(dc_layer_string(&node->layer, "weights_normalization"), "none") != 0;
     if (weighted && !normalised && dc_sure(node, "weights_normalization"))
-        dc_complain(node, "weights_type", DC_CODE_MISSING_KEY, "Darknet refuses weights_type without weights_normalization=relu or "
+        dc_complain(node, "weights_type", DC_CODE_MISSING_KEY,
+                    "Darknet refuses weights_type without weights_normalization=relu or "
                     "weights_normalization=softmax");
 }
 
@@ -59,7 +65,8 @@ static bool computes_zero(const dc_layer *layer) {
     const char *name = layer->activation;
     if (!name) return false;
     if (strcmp(name, "relu6") == 0) return true;
-    if (layer->type == DC_LAYER_CONVOLUTIONAL || layer->type == DC_LAYER_CRNN || layer->type == DC_LAYER_CONV_LSTM) return false;
+    if (layer->type == DC_LAYER_CONVOLUTIONAL || layer->type == DC_LAYER_CRNN || layer->type == DC_LAYER_CONV_LSTM)
+        return false;
     if (strcmp(name, "swish") == 0 || strcmp(name, "mish") == 0) return layer->type != DC_LAYER_SHORTCUT;
     return strcmp(name, "hard_mish") == 0 || strstr(name, "normalize_channels");
 }
@@ -67,7 +74,8 @@ static bool computes_zero(const dc_layer *layer) {
 /* Darknet averages the outputs of the layers that have a width and a height, for a line of its log. */
 static bool counts_as_image(const dc_node *node) {
     dc_layer_type type = node->layer.type;
-    bool flattens = type == DC_LAYER_CONNECTED || type == DC_LAYER_COST || (type >= DC_LAYER_RNN && type <= DC_LAYER_LSTM);
+    bool flattens =
+        type == DC_LAYER_CONNECTED || type == DC_LAYER_COST || (type >= DC_LAYER_RNN && type <= DC_LAYER_LSTM);
     return !flattens && node->in.extent[DC_ROWS] > 1 && node->in.extent[DC_COLUMNS] > 1;
 }
 
@@ -80,11 +88,13 @@ void dc_check_options(dc_network *network) {
         referenced(node, "yolo_layer", DC_LAYER_YOLO);
         any_image |= counts_as_image(node);
         if (zero_reported || !computes_zero(&node->layer)) continue;
-        dc_complain(node, "activation", DC_CODE_DARKNET_FAULT, "without darkconv's plugin, Darknet's CPU code gives 0 for activation=%s in [%s]",
+        dc_complain(node, "activation", DC_CODE_DARKNET_FAULT,
+                    "without darkconv's plugin, Darknet's CPU code gives 0 for activation=%s in [%s]",
                     node->layer.activation, node->section->name);
         zero_reported = true;
     }
     if (!any_image && network->size && !network->source.counts[DC_ERROR])
-        dc_complain(&network->nodes[-1], NULL, DC_CODE_DARKNET_FAULT, "no layer takes an image wider and higher than 1, which makes AlexeyAB's "
+        dc_complain(&network->nodes[-1], NULL, DC_CODE_DARKNET_FAULT,
+                    "no layer takes an image wider and higher than 1, which makes AlexeyAB's "
                     "Darknet divide by zero as it loads; pjreddie's runs it");
 }

@@ -34,7 +34,8 @@ static void report_unknown(dc_node *node) {
     const char *name = node->part->name;
     static const char *const effect = "Darknet makes an empty layer of it and then fails";
     if (node->fork) {
-        dc_complain(node, NULL, DC_CODE_FORK_SECTION, "[%s] belongs to another fork of Darknet, not to AlexeyAB's, "
+        dc_complain(node, NULL, DC_CODE_FORK_SECTION,
+                    "[%s] belongs to another fork of Darknet, not to AlexeyAB's, "
                     "which makes an empty layer of it and then fails; %s",
                     name, node->fork->advice ? node->fork->advice : "it has no equivalent here");
     } else if (node->section == UNKNOWN) {
@@ -57,11 +58,13 @@ static void check_name(dc_node *node) {
         return;
     }
     if (part->flaw == DC_FLAW_BRACKET || (*part->stock != '[' && section != NET)) {
-        dc_complain(node, NULL, DC_CODE_SECTION_SYNTAX, "Darknet does not see a section here, because of %s; write [%s]",
+        dc_complain(node, NULL, DC_CODE_SECTION_SYNTAX,
+                    "Darknet does not see a section here, because of %s; write [%s]",
                     part->flaw == DC_FLAW_BRACKET ? "a missing bracket or text beside it"
-                                                  : dc_describe_lookalike(source, part->at), name);
+                                                  : dc_describe_lookalike(source, part->at),
+                    name);
     } else if (strcmp(part->stock, dc_text(node, "[%s]", name)) != 0) {
-        const char *cause = part->flaw                       ? dc_describe_lookalike(source, part->at)
+        const char *cause = part->flaw                      ? dc_describe_lookalike(source, part->at)
                             : strcmp(part->name, name) != 0 ? "its letter case"
                                                             : "the comment after it";
         dc_complain(node, NULL, DC_CODE_SECTION_FORM,
@@ -138,7 +141,8 @@ static bool has_key(const dc_part *part, const char *key) {
 
 static void report_no_sections(dc_source *source, const dc_part *preamble) {
     const char *what = "it has no [net] section, nor any other";
-    if (!preamble->entries) what = source->text[strspn(source->text, " \t\r\n")] ? "it is empty but for comments" : "it is empty";
+    if (!preamble->entries)
+        what = source->text[strspn(source->text, " \t\r\n")] ? "it is empty but for comments" : "it is empty";
     if (has_key(preamble, "classes") && (has_key(preamble, "train") || has_key(preamble, "names")))
         what = "it has no [net] section, and looks like a .data file; give that to --data";
     if (strcasestr(source->text, "</html>") || strcasestr(source->text, "</div>"))
@@ -151,8 +155,8 @@ static void report_preamble(dc_source *source, const dc_part *preamble) {
     dc_report(source, DC_CODE_BEFORE_NET, entry->key_at,
               "Darknet crashes on text before [net]; move it below, or make it a comment with #");
     if (!dc_find_key_anywhere(entry->key, NULL))
-        dc_fix(source, (dc_span){entry->key_at.start, entry->key_at.start, entry->key_at.line_start, entry->key_at.line},
-               "# ");
+        dc_fix(source,
+               (dc_span){entry->key_at.start, entry->key_at.start, entry->key_at.line_start, entry->key_at.line}, "# ");
 }
 
 /* Returns [net], at the head of the list of parts; one is made up if the file has none. */
@@ -163,8 +167,8 @@ static dc_part *find_net(dc_source *source, dc_part *preamble) {
         dc_part *net = *link;
         if (preamble->entries) report_preamble(source, preamble);
         if (net == first) return net;
-        dc_report(source, DC_CODE_NET_SECTION, net->at, "Darknet refuses a cfg whose first section is not [net]; move this above line %d",
-                  first->at.line);
+        dc_report(source, DC_CODE_NET_SECTION, net->at,
+                  "Darknet refuses a cfg whose first section is not [net]; move this above line %d", first->at.line);
         *link = net->next;
         net->next = first;
         return net;
@@ -197,8 +201,11 @@ static void make_node(dc_network *network, int index, dc_part *part) {
     char *shown = dc_copy(&network->source.arena, part->name, strnlen(part->name, 64));
     for (char *c = shown; *c; c++)
         if (*c < ' ' || *c > '~') *c = '?';
-    node->layer = (dc_layer){.index = index, .type = (dc_layer_type)(node->section - dc_sections), .section = shown,
-                             .line = part->at.line, .shares = -1};
+    node->layer = (dc_layer){.index = index,
+                             .type = (dc_layer_type)(node->section - dc_sections),
+                             .section = shown,
+                             .line = part->at.line,
+                             .shares = -1};
 }
 
 static dc_status refuse_size(dc_source *source, const dc_part *part) {
@@ -212,7 +219,8 @@ dc_status dc_outline(dc_network *network, dc_part *parts) {
     for (const dc_part *part = parts; part; part = part->next)
         if (count++ > DC_MAX_LAYERS + 1) return refuse_size(source, part);
     if (parts && parts->at.end > parts->at.start) {
-        dc_report(source, DC_CODE_ENCODING, parts->at, "the file starts with a UTF-8 byte order mark (BOM), which "
+        dc_report(source, DC_CODE_ENCODING, parts->at,
+                  "the file starts with a UTF-8 byte order mark (BOM), which "
                   "makes Darknet crash; save it without one");
         dc_fix(source, parts->at, "");
     }
@@ -229,6 +237,7 @@ dc_status dc_outline(dc_network *network, dc_part *parts) {
     int index = -1;
     for (dc_part *part = net; part; part = part->next) make_node(network, index++, part);
     if (!network->size && net->stock)
-        dc_report(source, DC_CODE_NO_LAYERS, net->at, "no layer follows [net], so Darknet crashes; is the file cut short?");
+        dc_report(source, DC_CODE_NO_LAYERS, net->at,
+                  "no layer follows [net], so Darknet crashes; is the file cut short?");
     return DC_OK;
 }

@@ -173,7 +173,8 @@ static void read_entries(reader *r, dc_span code, dc_span comment, char *stock) 
 static bool continue_list(reader *r, dc_span code) {
     dc_entry *entry = r->entry;
     const dc_key *key = entry ? dc_find_key_anywhere(entry->key, NULL) : NULL;
-    if (!key || key->type < DC_INTEGERS || !is_numbers(code.start, code.end) || entry->value_at.end - entry->value_at.start > 4096 ||
+    if (!key || key->type < DC_INTEGERS || !is_numbers(code.start, code.end) ||
+        entry->value_at.end - entry->value_at.start > 4096 ||
         entry->value_at.line + r->wrapped_lines + 1 != code.line || entry->comment_at.start < entry->comment_at.end ||
         r->wrapped_lines == MOST_WRAPPED_LINES)
         return false;
@@ -237,7 +238,8 @@ static void read_line(reader *r, dc_span line) {
     char *stock = stock_text(r->source, line);
     if (!*meant)
         report_false_blank(r, line, comment);
-    else if (!read_section(r, code, comment, meant, stock) && (isalpha((unsigned char)*meant) || !continue_list(r, code)))
+    else if (!read_section(r, code, comment, meant, stock) &&
+             (isalpha((unsigned char)*meant) || !continue_list(r, code)))
         read_entries(r, code, comment, stock);
 }
 

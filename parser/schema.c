@@ -61,13 +61,13 @@ static const dc_key net[] = {
     COUNT("height", 0, "Input height in pixels.", .flags = DC_SETS_SIZE),
     COUNT("channels", 0, "Input channels: 3 for colour, 1 for grey.", .flags = DC_SETS_CHANNELS),
     COUNT("inputs", 0, "Length of a flat input, in place of the three above.", .flags = DC_SETS_SHAPE),
-    INT("batch", 1, "Images per weight update.", .range = &one_or_more),
-    COUNT("subdivisions", 1, "Mini-batches that a batch is split into, to save memory."),
+    INT("batch", 1, "Images per weight update.", .flags = DC_OFTEN_TWICE, .range = &one_or_more),
+    COUNT("subdivisions", 1, "Mini-batches that a batch is split into, to save memory.", .flags = DC_OFTEN_TWICE),
     INT("time_steps", 1, "Sequence length of recurrent layers.", .range = &one_or_more),
     INT("max_batches", 0, "Weight updates after which training ends.", .range = &not_negative),
     FLOAT("learning_rate", .001, "Base learning rate.", .range = &positive),
-    FLOAT("momentum", .9, "Share of an update that carries over to the next.", .range = &below_one),
-    FRACTION("decay", .0001, "Weight decay."),
+    FLOAT("momentum", .9, "Share of an update that carries over to the next.", .flags = DC_OFTEN_TWICE, .range = &below_one),
+    FRACTION("decay", .0001, "Weight decay.", .flags = DC_OFTEN_TWICE),
     WORD("policy", "constant", policies, "How the learning rate changes."),
     INT("burn_in", 0, "Updates over which the rate rises from 0.", .range = &not_negative),
     FLOAT("power", 4, "Exponent of the burn-in, and of the `poly` and `random` policies."),
@@ -433,6 +433,9 @@ const dc_fork_section dc_fork_sections[] = {
     {"l2norm", NULL, true},
     {"iseg", NULL, true},
     {0}};
+
+const char *const dc_fork_keys[] = {"extra", "flatten", "numload", "dontsave", "background", "center", "min_ratio", "max_ratio",
+    "smooth", "truth", "seen", NULL};
 
 #define SAME(other, own) {other, own, false}
 const dc_synonym dc_section_synonyms[] = {

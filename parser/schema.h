@@ -33,6 +33,7 @@ enum {
     DC_STOPS_AT_HASH = 1 << 4, /* Darknet counts a list's commas only up to a # */
     DC_OPEN_ENDED = 1 << 5,    /* Darknet reads only as much of the list as it needs */
     DC_LAYER_INDEX = 1 << 6,
+    DC_OFTEN_TWICE = 1 << 7, /* published networks that work set it twice, so that is only a warning */
 };
 
 typedef struct dc_key {
@@ -65,6 +66,7 @@ extern const dc_section dc_data_section; /* a .data file */
 extern const dc_key dc_layer_keys[];     /* the group that every layer has */
 extern const dc_fork_section dc_fork_sections[];
 extern const dc_synonym dc_section_synonyms[], dc_key_synonyms[];
+extern const char *const dc_fork_keys[];
 
 #define DC_EACH_KEY(key, section)                                                                                      \
     for (const dc_key *const *group = (section)->keys; *group; group++)                                                \

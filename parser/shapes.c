@@ -12,11 +12,15 @@ const dc_node *dc_resolve(const dc_node *node, const char *key, double index) {
     double target = index < 0 ? own + index : index;
     if (target >= 0 && target < own) return &node->network->nodes[(int)target];
     if (!dc_sure(node, key)) return NULL;
-    const char *where = target < 0 ? "reaches back before the first layer" : target == own ? "is this layer itself"
-                        : target < node->network->size ? "is a later layer" : "is past the last layer";
-    const char *advice = own ? dc_text(node, "use -1 to -%d, counting back, or 0 to %d", own, own - 1) : "no layer comes before it";
-    dc_complain(node, key, DC_CODE_LAYER_REFERENCE, "%s: %.0f %s, and Darknet would use a layer that does not exist; this is layer %d, so %s",
-                key, index, where, own, advice);
+    const char *where = target < 0                     ? "reaches back before the first layer"
+                        : target == own                ? "is this layer itself"
+                        : target < node->network->size ? "is a later layer"
+                                                       : "is past the last layer";
+    const char *advice =
+        own ? dc_text(node, "use -1 to -%d, counting back, or 0 to %d", own, own - 1) : "no layer comes before it";
+    dc_complain(node, key, DC_CODE_LAYER_REFERENCE,
+                "%s: %.0f %s, and Darknet would use a layer that does not exist; this is layer %d, so %s", key, index,
+                where, own, advice);
     return NULL;
 }
 
@@ -40,23 +44,29 @@ static bool takes_size_from_source(const dc_node *node) {
 }
 
 const dc_node *dc_size_source(const dc_node *node) {
-    return takes_size_from_source(node) && node->layer.source_count ? &node->network->nodes[node->layer.sources[0]] : node - 1;
+    return takes_size_from_source(node) && node->layer.source_count ? &node->network->nodes[node->layer.sources[0]]
+                                                                    : node - 1;
 }
 
 static void read_input(dc_node *net) {
     static const char *const keys[] = {"width", "height", "channels"};
     dc_flow *out = &net->out;
-    *out = (dc_flow){.channels = dc_int(net, "channels"), .extent = {dc_int(net, "height"), dc_int(net, "width")},
-                     .doubt = net->doubt, .step = {1, 1}, .field = {1, 1}};
+    *out = (dc_flow){.channels = dc_int(net, "channels"),
+                     .extent = {dc_int(net, "height"), dc_int(net, "width")},
+                     .doubt = net->doubt,
+                     .step = {1, 1},
+                     .field = {1, 1}};
     if (dc_value_of(net, "inputs") && !dc_volume(out)) {
         *out = (dc_flow){.channels = dc_int(net, "inputs"), .extent = {1, 1}, .flat = true, .field = {1, 1}};
         return;
     }
     const char *missing = "";
     for (int i = 0; i < DC_COUNT(keys); i++)
-        if (!dc_value_of(net, keys[i]) && !dc_int(net, keys[i])) missing = dc_text(net, "%s%s%s=", missing, *missing ? ", " : "", keys[i]);
+        if (!dc_value_of(net, keys[i]) && !dc_int(net, keys[i]))
+            missing = dc_text(net, "%s%s%s=", missing, *missing ? ", " : "", keys[i]);
     if (*missing && net->part->stock)
-        dc_complain(net, NULL, DC_CODE_MISSING_KEY, "[net] has no %s, so Darknet refuses it; it needs the input's width, height and channels", missing);
+        dc_complain(net, NULL, DC_CODE_MISSING_KEY,
+                    "[net] has no %s, so Darknet refuses it; it needs the input's width, height and channels", missing);
 }
 
 /* How the layer changes the size, where no window says so; returns the channels that it gives. */
@@ -106,7 +116,8 @@ static double set_transform(dc_node *node) {
 
 static int within_limit(const dc_node *node, double count, const char *what) {
     if (count <= DC_MAX_TENSOR_VALUES) return (int)count;
-    dc_complain(node, NULL, DC_CODE_LIMIT, "this gives %.4g %s, past the limit of %d, which is as far as Darknet can count", count, what,
+    dc_complain(node, NULL, DC_CODE_LIMIT,
+                "this gives %.4g %s, past the limit of %d, which is as far as Darknet can count", count, what,
                 DC_MAX_TENSOR_VALUES);
     return 0;
 }
@@ -151,7 +162,8 @@ static void transform(dc_node *node) {
     node->in = node[-1].out;
     *out = dc_size_source(node)->out;
     if (takes_size_from_source(node) && !node->layer.source_count) node->unknown = DC_SETS_SHAPE;
-    if (takes_size_from_source(node) && !(dc_sure(node, "from") && dc_sure(node, "layers"))) node->doubt = DC_SETS_SHAPE;
+    if (takes_size_from_source(node) && !(dc_sure(node, "from") && dc_sure(node, "layers")))
+        node->doubt = DC_SETS_SHAPE;
     if (node->layer.type == DC_LAYER_UNKNOWN && !(node->fork && node->fork->keeps_shape)) node->unknown = DC_SETS_SHAPE;
     if (node->layer.type == DC_LAYER_ROUTE) join_channels(node);
 
@@ -164,7 +176,8 @@ static void transform(dc_node *node) {
     for (int axis = 0; axis < DC_AXES; axis++) {
         int input = out->extent[axis];
         known = known && (axis == DC_ROWS || out->extent[DC_ROWS]);
-        out->extent[axis] = known || global ? within_limit(node, (double)dc_extent(node, axis, input), "pixels along one side") : 0;
+        out->extent[axis] =
+            known || global ? within_limit(node, (double)dc_extent(node, axis, input), "pixels along one side") : 0;
         track_field(node, axis, input);
     }
 }
@@ -173,15 +186,20 @@ static void check_input(dc_node *node) {
     const dc_flow *in = &node->in;
     dc_layer_type type = node->layer.type;
     if (node->section->needs_image && in->flat) {
-        dc_complain(node, NULL, DC_CODE_SHAPE_MISMATCH, "[%s] needs an image, but %s, so Darknet refuses it", node->section->name,
-                    node->layer.index ? dc_text(node, "the [%s] before it gives a flat list of values", node[-1].section->name)
-                                      : "[net] gives inputs= in place of width, height and channels");
+        dc_complain(node, NULL, DC_CODE_SHAPE_MISMATCH, "[%s] needs an image, but %s, so Darknet refuses it",
+                    node->section->name,
+                    node->layer.index
+                        ? dc_text(node, "the [%s] before it gives a flat list of values", node[-1].section->name)
+                        : "[net] gives inputs= in place of width, height and channels");
         node->unknown |= DC_SETS_SIZE;
     } else if (node->layer.index == 0 && (type == DC_LAYER_DROPOUT || type == DC_LAYER_EMPTY)) {
-        dc_complain(node, NULL, DC_CODE_LAYER_REFERENCE, "[%s] works on the output of the layer before it, and there is none, "
-                    "so Darknet crashes; put a layer first", node->section->name);
+        dc_complain(node, NULL, DC_CODE_LAYER_REFERENCE,
+                    "[%s] works on the output of the layer before it, and there is none, "
+                    "so Darknet crashes; put a layer first",
+                    node->section->name);
     } else if (type == DC_LAYER_UPSAMPLE && !node->zoom) {
-        dc_complain(node, "stride", DC_CODE_BAD_VALUE, "stride=0 makes Darknet build an empty layer; stride=2 doubles the size");
+        dc_complain(node, "stride", DC_CODE_BAD_VALUE,
+                    "stride=0 makes Darknet build an empty layer; stride=2 doubles the size");
         node->unknown |= DC_SETS_SIZE;
     } else if (type == DC_LAYER_CROP && dc_trusted(in, DC_SETS_SIZE) && !dc_area(&node->out)) {
         dc_complain(node, node->out.extent[DC_ROWS] ? "crop_width" : "crop_height", DC_CODE_KERNEL_SIZE,
@@ -193,7 +211,8 @@ static void check_input(dc_node *node) {
 static void check_blocks(dc_node *node) {
     long long stride = llabs(node->zoom);
     if (stride < 2 || node->unknown || node->doubt) return;
-    bool splits_channels = node->layer.type == DC_LAYER_REORG || (node->layer.type == DC_LAYER_REORG3D && node->zoom > 0);
+    bool splits_channels =
+        node->layer.type == DC_LAYER_REORG || (node->layer.type == DC_LAYER_REORG3D && node->zoom > 0);
     if (splits_channels && dc_trusted(&node->in, DC_SETS_CHANNELS) && node->in.channels % (stride * stride)) {
         dc_complain(node, "stride", DC_CODE_GROUPS | (node->in.channels < stride * stride ? DC_CRASHES : 0),
                     "stride=%lld needs a multiple of %lld channels, not %d; Darknet would mix them up", stride,
@@ -201,18 +220,21 @@ static void check_blocks(dc_node *node) {
     } else if (node->zoom < 0 && dc_trusted(&node->in, DC_SETS_SIZE) &&
                (node->in.extent[DC_ROWS] % stride || node->in.extent[DC_COLUMNS] % stride)) {
         dc_report_size(node, dc_area(&node->out) ? DC_CODE_STRIDE : DC_CODE_KERNEL_SIZE, "stride",
-                       dc_text(node, "blocks of %lld do not tile the %s input, so Darknet shears the map", stride, dc_size_text(node, &node->in)));
+                       dc_text(node, "blocks of %lld do not tile the %s input, so Darknet shears the map", stride,
+                               dc_size_text(node, &node->in)));
     }
 }
 
 static void check_divisible(dc_node *node, const char *key, double count, int trust, const char *what, int code) {
     int parts = dc_int(node, key);
     if (dc_sure(node, key) && dc_trusted(&node->in, trust) && fmod(count, parts) != 0)
-        dc_complain(node, key, code, "%s=%d does not divide the %.0f %s, which Darknet needs it to", key, parts, count, what);
+        dc_complain(node, key, code, "%s=%d does not divide the %.0f %s, which Darknet needs it to", key, parts, count,
+                    what);
 }
 
 static dc_shape public_shape(const dc_flow *flow) {
-    return dc_volume(flow) ? (dc_shape){flow->channels, flow->extent[DC_ROWS], flow->extent[DC_COLUMNS]} : (dc_shape){0};
+    return dc_volume(flow) ? (dc_shape){flow->channels, flow->extent[DC_ROWS], flow->extent[DC_COLUMNS]}
+                           : (dc_shape){0};
 }
 
 static void publish(dc_node *node) {
@@ -246,7 +268,8 @@ void dc_infer_shapes(dc_network *network) {
         check_blocks(node);
         dc_check_join(node);
         if (node->across_channels)
-            check_divisible(node, "out_channels", node->in.channels, DC_SETS_CHANNELS, "input channels", DC_CODE_GROUPS);
+            check_divisible(node, "out_channels", node->in.channels, DC_SETS_CHANNELS, "input channels",
+                            DC_CODE_GROUPS);
         if (node->layer.type == DC_LAYER_SOFTMAX)
             check_divisible(node, "groups", dc_volume(&node->in), DC_SETS_SHAPE, "inputs", DC_CODE_GROUPS | DC_CRASHES);
         publish(node);

@@ -47,7 +47,8 @@ static bool joins(trial *t, int axis, long long size) {
 }
 
 static int nearest(trial *t, int axis, int size, int direction) {
-    for (long long other = (long long)size + direction, n = 0; other > 0 && other <= INT_MAX && n < FARTHEST; other += direction, n++)
+    for (long long other = (long long)size + direction, n = 0; other > 0 && other <= INT_MAX && n < FARTHEST;
+         other += direction, n++)
         if (joins(t, axis, other)) return (int)other;
     return 0;
 }
@@ -73,8 +74,13 @@ static const char *describe_sizes(trial *t, int axis, int size) {
     const char *key = axis == DC_ROWS ? "height" : "width";
     int below = nearest(t, axis, size, -1), above = nearest(t, axis, size, 1);
     if (!below && !above) return NULL;
-    const char *others = below && above ? dc_text(net, "are %d and %d", below, above) : dc_text(net, "is %d", below + above);
-    return dc_text(net, "%s=%d does not suit this network: the nearest that %s %s", key, size, below && above ? "do" : "does", others);
+    const char *others =
+        below && above ? dc_text(net, "are %d and %d", below, above) : dc_text(net, "is %d", below + above);
+    const char *text = dc_text(net, "%s=%d does not suit this network: the nearest that %s %s", key, size,
+                               below && above ? "do" : "does", others);
+    long long step = (long long)largest_step(t->network, axis), whole = (size / step + 1) * step;
+    if (whole > INT_MAX || !joins(t, axis, whole) || !joins(t, axis, whole + step)) return text;
+    return dc_text(net, "%s, and multiples of its total stride, %lld, such as %lld, do too", text, step, whole);
 }
 
 void dc_report_size(const dc_node *node, int code, const char *key, const char *problem) {

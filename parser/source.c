@@ -21,8 +21,8 @@ void dc_vreport(dc_source *source, int code, dc_span at, const char *format, va_
     source->last_level = code & DC_HARMLESS ? DC_LEVEL_ODD : code & DC_CRASHES ? DC_LEVEL_FATAL : info->level;
     dc_severity severity = severity_of(source->last_level, source->as_darknet);
     int earlier = source->counts[severity]++;
-    source->last_stored = earlier < MOST_SHOWN &&
-                          dc_diagnostics_vadd(source->diagnostics, severity, info->name, source->name, at, format, args);
+    source->last_stored = earlier < MOST_SHOWN && dc_diagnostics_vadd(source->diagnostics, severity, info->name,
+                                                                      source->name, at, format, args);
     if (earlier == MOST_SHOWN)
         dc_diagnostics_add(source->diagnostics, DC_NOTE, dc_codes[DC_CODE_TOO_MANY].name, source->name,
                            "only the first %d %ss are shown", MOST_SHOWN, dc_severity_name(severity));
@@ -71,7 +71,8 @@ void dc_fix_by_lifting(dc_source *source, dc_span span, const char *text, dc_spa
     const char *both = dc_format(&source->arena, "%.*s%s%.*s%s%s", (int)strspn(span.line_start, " \t"), span.line_start,
                                  mark, (int)(comment.end - comment.start), comment.start, source->newline, line);
     record_fix(source, (dc_span){span.line_start, comment.end, span.line_start, span.line}, both, line);
-    if (source->changes->clean_text) source->changes->clean_text = line; /* which keeps the numbers of the lines below */
+    if (source->changes->clean_text)
+        source->changes->clean_text = line; /* which keeps the numbers of the lines below */
 }
 
 static int by_position(const void *left, const void *right) {
@@ -93,7 +94,8 @@ char *dc_apply_changes(dc_arena *arena, const dc_source *source, const dc_change
     const char *done = source->text;
     for (size_t i = 0; i < count; i++) {
         if (sorted[i].start < done) continue;
-        out = stpcpy(mempcpy(out, done, (size_t)(sorted[i].start - done)), only_for_loading ? sorted[i].clean_text : sorted[i].text);
+        out = stpcpy(mempcpy(out, done, (size_t)(sorted[i].start - done)),
+                     only_for_loading ? sorted[i].clean_text : sorted[i].text);
         done = sorted[i].end;
     }
     memcpy(out, done, (size_t)(source->text + source->size - done));

@@ -102,7 +102,9 @@ static const char *list_gap_flaw(const char *gap, size_t length, bool inner) {
         commas += gap[i] == ',';
     }
     if (commas == inner) return NULL;
-    return !commas ? "lacks a comma between two numbers" : !gap[length] ? "has a trailing comma" : "has a comma too many";
+    return !commas        ? "lacks a comma between two numbers"
+           : !gap[length] ? "has a trailing comma"
+                          : "has a comma too many";
 }
 
 static reading read_list(dc_source *source, dc_value *value) {
@@ -127,7 +129,8 @@ static reading read_list(dc_source *source, dc_value *value) {
         out = mempcpy(out, text, length);
         text += length;
         double *number = &value->numbers[value->count++];
-        const char *flaw = parse_number(token, (size_t)(out - token), number) ? misfit(value->key, *number) : "is not a number";
+        const char *flaw =
+            parse_number(token, (size_t)(out - token), number) ? misfit(value->key, *number) : "is not a number";
         if (flaw) return (reading){dc_format(&source->arena, "holds '%.20s', which %s", token, flaw), NULL, r.code};
         if (is_whole(value->key) && strpbrk(token, "eE")) return (reading){"holds an exponent", NULL, r.code};
     }
@@ -149,7 +152,8 @@ static reading read_word(dc_source *source, dc_value *value) {
     if (!r.right) {
         const dc_synonym *synonym;
         r.right = dc_guess_choice(choices, without(source, given, ","), &synonym);
-        r.cause = r.right && strcasecmp(given, r.right) == 0 ? "is in the wrong letter case" : "is not a name that Darknet knows";
+        r.cause = r.right && strcasecmp(given, r.right) == 0 ? "is in the wrong letter case"
+                                                             : "is not a name that Darknet knows";
         if (synonym && synonym->fork) r = (reading){"belongs to another fork of Darknet", r.right, DC_CODE_FORK_VALUE};
     }
     value->string = r.right;
@@ -203,7 +207,8 @@ static dc_value read_stock(dc_source *source, const dc_value *meant) {
 static bool agree(const dc_value *meant, const dc_value *stock) {
     if (meant->unknown || stock->unknown) return false;
     if (meant->string) return strcmp(meant->string, stock->string) == 0;
-    if (stock->count < meant->count || (stock->count > meant->count && !(meant->key->flags & DC_OPEN_ENDED))) return false;
+    if (stock->count < meant->count || (stock->count > meant->count && !(meant->key->flags & DC_OPEN_ENDED)))
+        return false;
     for (int i = 0; i < meant->count; i++)
         if (meant->numbers[i] != stock->numbers[i]) return false;
     return true;
@@ -224,8 +229,11 @@ static const char *describe_stock(dc_source *source, const dc_value *stock) {
 static const char *describe_right(dc_source *source, const dc_key *key, const char *right) {
     if (right) return dc_format(&source->arena, "write %s=%.120s", key->name, right);
     if (!key->choices) {
-        static const char *const wanted[] = {[DC_INTEGER] = "a whole number", [DC_FLOAT] = "a number", [DC_PATH] = "a path",
-            [DC_INTEGERS] = "whole numbers with commas between", [DC_FLOATS] = "numbers with commas between"};
+        static const char *const wanted[] = {[DC_INTEGER] = "a whole number",
+                                             [DC_FLOAT] = "a number",
+                                             [DC_PATH] = "a path",
+                                             [DC_INTEGERS] = "whole numbers with commas between",
+                                             [DC_FLOATS] = "numbers with commas between"};
         return dc_format(&source->arena, "it takes %s", wanted[key->type]);
     }
     const char *list = "it takes";
@@ -244,7 +252,8 @@ static void report_reading(dc_source *source, const dc_value *value, const dc_va
     if (!r.cause && comment) {
         dc_report(source, DC_CODE_INLINE_COMMENT | level, entry->comment_at,
                   "Darknet takes a comment after a value as part of it%s, so it %s where %s=%.60s is meant; move the "
-                  "comment to a line of its own", value->string ? "" : " and counts its commas", effect, name, r.right);
+                  "comment to a line of its own",
+                  value->string ? "" : " and counts its commas", effect, name, r.right);
         dc_fix_by_lifting(source, entry->value_at, r.right, entry->comment_at);
         return;
     }
@@ -258,8 +267,9 @@ void dc_check_range(dc_source *source, dc_value *value) {
     const dc_range *range = value->key->range;
     for (int i = 0; range && !value->unknown && i < value->count; i++) {
         if (value->numbers[i] >= range->least && value->numbers[i] <= range->most) continue;
-        dc_report(source, range->code, value->entry->value_at, "%s%s%.10g is out of range, and Darknet %s; it must be %s",
-                  value->key->name, value->count > 1 ? ": " : "=", value->numbers[i], range->otherwise, range->text);
+        dc_report(source, range->code, value->entry->value_at,
+                  "%s%s%.10g is out of range, and Darknet %s; it must be %s", value->key->name,
+                  value->count > 1 ? ": " : "=", value->numbers[i], range->otherwise, range->text);
         value->unknown = range->code == DC_CODE_BAD_VALUE;
         value->doubtful = !(range->code & DC_HARMLESS);
         return;

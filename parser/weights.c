@@ -23,7 +23,8 @@ typedef struct check {
 
 static const char *describe_layer(check *c, int index) {
     const dc_layer *layer = &c->network->nodes[index].layer;
-    return dc_format(&c->file.arena, "layer %d ([%s], %s:%d)", index, dc_layer_type_name(layer->type), c->network->source.name, layer->line);
+    return dc_format(&c->file.arena, "layer %d ([%s], %s:%d)", index, dc_layer_type_name(layer->type),
+                     c->network->source.name, layer->line);
 }
 
 static int64_t end_of(const dc_tensor *tensor) { return tensor->load_offset + 4 * tensor->count; }
@@ -41,7 +42,8 @@ static const dc_tensor *find_end(check *c, int layers) {
 static double bytes_per_output(const dc_layer *layer) {
     double bytes = 0;
     for (int i = 0; i < layer->tensor_count; i++)
-        if (layer->tensors[i].load_offset >= 0) bytes += 4.0 * (double)layer->tensors[i].count / layer->tensors[i].dims[0];
+        if (layer->tensors[i].load_offset >= 0)
+            bytes += 4.0 * (double)layer->tensors[i].count / layer->tensors[i].dims[0];
     return bytes;
 }
 
@@ -60,13 +62,17 @@ static bool explain_by_classes(check *c) {
         const dc_node *feeder = dc_is_head(node) || node == network->classifier ? dc_feeder(node, &key) : NULL;
         if (!feeder) continue;
         classes = dc_is_head(node) ? dc_int(node, "classes") : feeder->out.channels;
-        unit += bytes_per_output(&feeder->layer) * (dc_is_head(node) ? dc_head_inputs(node, 1) - dc_head_inputs(node, 0) : 1);
+        unit += bytes_per_output(&feeder->layer) *
+                (dc_is_head(node) ? dc_head_inputs(node, 1) - dc_head_inputs(node, 0) : 1);
         first = feeder->layer.index;
     }
     double fitting = count_fitting(c, classes, unit);
     if (!fitting) return false;
-    REPORT(c, DC_CODE_WEIGHTS_CLASSES, "the file has %" PRId64 " bytes, not %" PRId64 ", which fits this network with %.0f classes, where the cfg has %.0f. "
-           "Darknet loads it without a word, and misreads everything from %s on. Use 'darkconv edit --classes %.0f' to run it, or "
+    REPORT(c, DC_CODE_WEIGHTS_CLASSES,
+           "the file has %" PRId64 " bytes, not %" PRId64
+           ", which fits this network with %.0f classes, where the cfg has %.0f. "
+           "Darknet loads it without a word, and misreads everything from %s on. Use 'darkconv edit --classes %.0f' to "
+           "run it, or "
            "'darknet partial' to keep its first %d layers and train from those",
            c->fit.file_bytes, c->fit.expected_bytes, fitting, classes, describe_layer(c, first), fitting, first);
     return true;
@@ -77,8 +83,11 @@ static bool explain_by_channels(check *c) {
     if (first->layer.type != DC_LAYER_CONVOLUTIONAL) return false;
     double fitting = count_fitting(c, first->in.channels, 4 * pow(first->layer.window.size, 2) * first->out.channels);
     if (!fitting || fitting > 4) return false;
-    REPORT(c, DC_CODE_WEIGHTS_CHANNELS, "the file has %" PRId64 " bytes, not %" PRId64 ", which fits this network with channels=%.0f, where the cfg has %d. "
-           "Darknet loads it without a word, and misreads every layer", c->fit.file_bytes, c->fit.expected_bytes, fitting, first->in.channels);
+    REPORT(c, DC_CODE_WEIGHTS_CHANNELS,
+           "the file has %" PRId64 " bytes, not %" PRId64
+           ", which fits this network with channels=%.0f, where the cfg has %d. "
+           "Darknet loads it without a word, and misreads every layer",
+           c->fit.file_bytes, c->fit.expected_bytes, fitting, first->in.channels);
     return true;
 }
 
@@ -86,11 +95,15 @@ static void explain_short(check *c, const dc_tensor *cut) {
     const dc_layer *layer = &c->network->nodes[c->fit.layers].layer;
     if (cut == layer->tensors && cut->load_offset == c->bytes && c->bytes > 0) {
         REPORT(c, c->options.need_complete ? DC_CODE_WEIGHTS_SHORT : DC_CODE_WEIGHTS_BACKBONE,
-               "the file holds the first %d of %d layers and ends exactly before %s: a backbone%s", c->fit.layers, c->network->size,
-               describe_layer(c, c->fit.layers), c->options.need_complete ? ", where the whole network is needed" : " to start training from");
+               "the file holds the first %d of %d layers and ends exactly before %s: a backbone%s", c->fit.layers,
+               c->network->size, describe_layer(c, c->fit.layers),
+               c->options.need_complete ? ", where the whole network is needed" : " to start training from");
     } else if (!explain_by_classes(c) && !explain_by_channels(c)) {
-        REPORT(c, DC_CODE_WEIGHTS_SHORT, "the file is too short: it ends after %" PRId64 " of %" PRId64 " bytes, in the %s of %s. Darknet loads it "
-               "without a word and leaves the rest untrained. %s", c->fit.file_bytes, c->fit.expected_bytes, cut->name, describe_layer(c, c->fit.layers),
+        REPORT(c, DC_CODE_WEIGHTS_SHORT,
+               "the file is too short: it ends after %" PRId64 " of %" PRId64
+               " bytes, in the %s of %s. Darknet loads it "
+               "without a word and leaves the rest untrained. %s",
+               c->fit.file_bytes, c->fit.expected_bytes, cut->name, describe_layer(c, c->fit.layers),
                c->bytes % 4 ? "It was cut off (truncated), most likely in a download; fetch it again"
                             : "It is a cut (truncated) download, or is for another network");
     }
@@ -101,7 +114,8 @@ static int first_shifted(const dc_network *network) {
     for (int i = 0; i < network->size; i++) {
         const dc_layer *layer = &network->nodes[i].layer;
         for (int k = 0; k < layer->tensor_count; k++)
-            if (layer->tensors[k].load_offset >= 0 && layer->tensors[k].load_offset != layer->tensors[k].offset) return i + 1;
+            if (layer->tensors[k].load_offset >= 0 && layer->tensors[k].load_offset != layer->tensors[k].offset)
+                return i + 1;
     }
     return 0;
 }
@@ -111,11 +125,16 @@ static void explain_long(check *c) {
     int shifted = first_shifted(network);
     if (network->saved_bytes != network->loaded_bytes && !shifted) return; /* The rest is meant to be left. */
     if (shifted && c->bytes == network->saved_bytes)
-        REPORT(c, DC_CODE_WEIGHTS_LONG, "the file holds every layer, but Darknet does not step over what dontload and dontloadscales leave "
-               "out, so it misreads everything from %s on; remove those keys", describe_layer(c, shifted - 1));
+        REPORT(c, DC_CODE_WEIGHTS_LONG,
+               "the file holds every layer, but Darknet does not step over what dontload and dontloadscales leave "
+               "out, so it misreads everything from %s on; remove those keys",
+               describe_layer(c, shifted - 1));
     else if (!explain_by_classes(c) && !explain_by_channels(c))
-        REPORT(c, DC_CODE_WEIGHTS_LONG, "the file is too long: it has %" PRId64 " bytes, and %" PRId64 " are left over after the last layer. Darknet "
-               "loads it without a word, but it is most likely for another network", c->fit.file_bytes, c->fit.file_bytes - c->fit.expected_bytes);
+        REPORT(c, DC_CODE_WEIGHTS_LONG,
+               "the file is too long: it has %" PRId64 " bytes, and %" PRId64
+               " are left over after the last layer. Darknet "
+               "loads it without a word, but it is most likely for another network",
+               c->fit.file_bytes, c->fit.file_bytes - c->fit.expected_bytes);
 }
 
 typedef struct findings {
@@ -148,8 +167,10 @@ static dc_status scan_values(check *c) {
             if (tensor->load_offset < 0) continue;
             if (!scan_tensor(c, tensor->count, &found)) return DC_IO_ERROR;
             if (found.not_finite) {
-                REPORT(c, DC_CODE_WEIGHTS_NAN, "the %s of %s hold NaN or infinity, which Darknet loads and spreads to every output; the "
-                       "training that saved them had diverged, so go back to an earlier file", tensor->name, describe_layer(c, i));
+                REPORT(c, DC_CODE_WEIGHTS_NAN,
+                       "the %s of %s hold NaN or infinity, which Darknet loads and spreads to every output; the "
+                       "training that saved them had diverged, so go back to an earlier file",
+                       tensor->name, describe_layer(c, i));
                 return DC_OK;
             }
             if (found.negative && negative < 0 && strcmp(tensor->name, "rolling_variance") == 0) negative = i;
@@ -158,10 +179,13 @@ static dc_status scan_values(check *c) {
         }
     }
     if (negative >= 0)
-        REPORT(c, DC_CODE_WEIGHTS_VALUES, "%s has a negative variance, which gives NaN in inference; the file is damaged, or is "
-               "for another network", describe_layer(c, negative));
+        REPORT(c, DC_CODE_WEIGHTS_VALUES,
+               "%s has a negative variance, which gives NaN in inference; the file is damaged, or is "
+               "for another network",
+               describe_layer(c, negative));
     else if (last_nonzero >= 0 && last_nonzero < last)
-        REPORT(c, DC_CODE_WEIGHTS_VALUES, "everything after %s is zero; was the download finished?", describe_layer(c, last_nonzero));
+        REPORT(c, DC_CODE_WEIGHTS_VALUES, "everything after %s is zero; was the download finished?",
+               describe_layer(c, last_nonzero));
     return DC_OK;
 }
 
@@ -184,8 +208,10 @@ static dc_status read_header(check *c) {
     const char *what = dc_foreign_format(start, size);
     if (whole && (dc_plausible_header(&c->fit.header) || (!what && c->bytes == c->network->loaded_bytes))) return DC_OK;
     if (!what)
-        what = !size ? "empty" : is_text(start, size) ? "text; are the arguments in the wrong order?"
-               : whole ? "in some other format, with no Darknet version at its start" : "cut off (truncated) inside the header";
+        what = !size                  ? "empty"
+               : is_text(start, size) ? "text; are the arguments in the wrong order?"
+               : whole                ? "in some other format, with no Darknet version at its start"
+                                      : "cut off (truncated) inside the header";
     REPORT(c, DC_CODE_NOT_WEIGHTS, "this is not a Darknet weights file: it is %s", what);
     return DC_INVALID;
 }
@@ -196,7 +222,8 @@ static dc_status run(void *context) {
     dc_status status = read_header(c);
     if (status != DC_OK) return status;
     if (!c->network->layout_known) {
-        REPORT(c, DC_CODE_WEIGHTS_UNCHECKED, "not checked, because errors in %s hide how long it should be", c->network->source.name);
+        REPORT(c, DC_CODE_WEIGHTS_UNCHECKED, "not checked, because errors in %s hide how long it should be",
+               c->network->source.name);
         return DC_INVALID;
     }
     bool partial = c->options.cutoff > 0 && c->options.cutoff < c->network->size;
@@ -210,12 +237,13 @@ static dc_status run(void *context) {
     return status == DC_OK && c->file.counts[DC_ERROR] ? DC_INVALID : status;
 }
 
-dc_status dc_weights_check_stream(const dc_network *network, FILE *stream, const char *name, const dc_weights_options *options,
-                                  dc_diagnostics *diagnostics, dc_weights_fit *fit) {
+dc_status dc_weights_check_stream(const dc_network *network, FILE *stream, const char *name,
+                                  const dc_weights_options *options, dc_diagnostics *diagnostics, dc_weights_fit *fit) {
     check c = {.network = network, .stream = stream};
     if (options) c.options = *options;
     /* A caller that needs every value cannot go on as Darknet would. */
-    c.file = (dc_source){.name = name, .diagnostics = diagnostics, .as_darknet = network->source.as_darknet && !c.options.need_complete};
+    c.file = (dc_source){
+        .name = name, .diagnostics = diagnostics, .as_darknet = network->source.as_darknet && !c.options.need_complete};
     dc_status status = dc_arena_run(&c.file.arena, run, &c);
     if (status == DC_IO_ERROR) dc_unreadable(name, diagnostics);
     dc_arena_free(&c.file.arena);

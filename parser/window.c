@@ -23,16 +23,19 @@ static int read_padding(dc_node *node, int size) {
     if (both && meant != stock) {
         dc_complain(node, "padding", DC_CODE_PAD_OVERRIDES,
                     "pad=%d makes Darknet ignore padding=%d and pad by size/2 = %d; remove pad= to pad by %d, or "
-                    "remove padding=", pad, padding, stock, padding);
+                    "remove padding=",
+                    pad, padding, stock, padding);
     } else if (pad > 1 && pad == (double)stock * dc_int(node, "dilation")) {
         dc_complain(node, "pad", DC_CODE_PAD_PIXELS | DC_HARMLESS,
-                    "pad is a switch, not a number of pixels, though Darknet does pad this kernel by %d; write pad=1", pad);
+                    "pad is a switch, not a number of pixels, though Darknet does pad this kernel by %d; write pad=1",
+                    pad);
         dc_fix_number(node, "pad", 1);
         return stock;
     } else if (pad > 1 && !both) {
         dc_complain(node, "pad", DC_CODE_PAD_PIXELS,
                     "pad is a switch, not a number of pixels: Darknet pads by size/2 = %d. Write padding=%d for %d "
-                    "pixels, or pad=1 to keep what Darknet does", stock, pad, pad);
+                    "pixels, or pad=1 to keep what Darknet does",
+                    stock, pad, pad);
     }
     if (source->as_darknet || meant == stock) return stock;
     node->doubt |= DC_SETS_SIZE;
@@ -78,7 +81,8 @@ static long long window_extent(const dc_node *node, int axis, long long input) {
 
 long long dc_extent(const dc_node *node, int axis, long long input) {
     if (node->layer.window.size) return window_extent(node, axis, input);
-    if (node->fixed[axis]) return node->layer.type == DC_LAYER_CROP && input < node->fixed[axis] ? 0 : node->fixed[axis];
+    if (node->fixed[axis])
+        return node->layer.type == DC_LAYER_CROP && input < node->fixed[axis] ? 0 : node->fixed[axis];
     return node->zoom > 0 ? input * node->zoom : node->zoom < 0 ? input / -(long long)node->zoom : input;
 }
 
@@ -104,16 +108,19 @@ static void check_groups(dc_node *node) {
     if (groups == 1 || !dc_sure(node, "groups") || !dc_sure(node, key)) return;
     bool known = dc_trusted(&node->in, DC_SETS_CHANNELS);
     if (known && channels % groups) {
-        dc_complain(node, "groups", DC_CODE_GROUPS,
-                    "groups=%d does not divide the %d input channels, so Darknet never reads %d of them; %s", groups,
-                    channels, channels % groups,
-                    groups == filters ? dc_text(node, "a depthwise layer needs groups=%d and %s=%d", channels, key, channels)
-                                      : dc_text(node, "use groups=%s", nearest_divisors(node, common_divisor(channels, filters), groups)));
+        dc_complain(
+            node, "groups", DC_CODE_GROUPS,
+            "groups=%d does not divide the %d input channels, so Darknet never reads %d of them; %s", groups, channels,
+            channels % groups,
+            groups == filters
+                ? dc_text(node, "a depthwise layer needs groups=%d and %s=%d", channels, key, channels)
+                : dc_text(node, "use groups=%s", nearest_divisors(node, common_divisor(channels, filters), groups)));
     } else if (filters % groups) {
-        dc_complain(node, key, DC_CODE_GROUPS,
-                    "groups=%d does not divide %s=%d, so Darknet never computes %d output channels; use %s=%.0f, or groups=%s",
-                    groups, key, filters, filters % groups, key, (double)filters - filters % groups + groups,
-                    nearest_divisors(node, common_divisor(known ? channels : filters, filters), groups));
+        dc_complain(
+            node, key, DC_CODE_GROUPS,
+            "groups=%d does not divide %s=%d, so Darknet never computes %d output channels; use %s=%.0f, or groups=%s",
+            groups, key, filters, filters % groups, key, (double)filters - filters % groups + groups,
+            nearest_divisors(node, common_divisor(known ? channels : filters, filters), groups));
     } else {
         return;
     }
@@ -125,10 +132,12 @@ static void check_dilation(dc_node *node) {
     if (w->size == 1 && dc_int(node, "dilation") > 1)
         dc_complain(node, "dilation", DC_CODE_UNUSED_KEY, "Darknet ignores dilation where size=1; is the size right?");
     if (w->dilation == 1 || 2LL * w->padding == w->size - 1) return;
-    dc_complain(node, "dilation", DC_CODE_DILATION,
-                "with dilation=%d and a padding of %d, Darknet computes the wrong output size and scrambles or overruns the map: it "
-                "multiplies the padding by the dilation itself, and is right only with an odd size and pad=1 (padding=%d)",
-                w->dilation, w->padding, w->size / 2);
+    dc_complain(
+        node, "dilation", DC_CODE_DILATION,
+        "with dilation=%d and a padding of %d, Darknet computes the wrong output size and scrambles or overruns the "
+        "map: it "
+        "multiplies the padding by the dilation itself, and is right only with an odd size and pad=1 (padding=%d)",
+        w->dilation, w->padding, w->size / 2);
     if (!node->network->source.as_darknet) node->doubt |= DC_SETS_SIZE;
 }
 
@@ -137,15 +146,22 @@ static void check_padding(const dc_node *node) {
     const char *in = dc_size_text(node, &node->in), *out = dc_size_text(node, &node->out);
     if (is_pool(node)) {
         if (w->pad_after >= w->size)
-            dc_complain(node, "padding", DC_CODE_PADDING, "padding=%d leaves windows of size=%d with no pixel in them; "
-                        "the default, size-1, keeps the map's size at stride 1", w->padding, w->size);
+            dc_complain(node, "padding", DC_CODE_PADDING,
+                        "padding=%d leaves windows of size=%d with no pixel in them; "
+                        "the default, size-1, keeps the map's size at stride 1",
+                        w->padding, w->size);
         else if (w->stride_w == 1 && w->padding && 2LL * w->padding == w->size - 1)
-            dc_complain(node, "padding", DC_CODE_PADDING, "a pool's padding counts both sides together, so this turns %s "
-                        "into %s; for %d on each side, write padding=%d", in, out, w->padding, 2 * w->padding);
+            dc_complain(node, "padding", DC_CODE_PADDING,
+                        "a pool's padding counts both sides together, so this turns %s "
+                        "into %s; for %d on each side, write padding=%d",
+                        in, out, w->padding, 2 * w->padding);
     } else if (w->size % 2 == 0 && dc_int(node, "pad") && is_convolution(node)) {
-        dc_complain(node, "pad", DC_CODE_PADDING, "pad=1 pads the even size=%d by %d on each side, which turns %s into %s, "
-                    "a pixel more than with an odd size; use an odd size, or set padding= instead", w->size, w->padding, in, out);
-    } else if (w->size == 1 && is_convolution(node) && (w->padding || (w->stride_w == 1 && w->stride_h > 1 && !w->antialiasing))) {
+        dc_complain(node, "pad", DC_CODE_PADDING,
+                    "pad=1 pads the even size=%d by %d on each side, which turns %s into %s, "
+                    "a pixel more than with an odd size; use an odd size, or set padding= instead",
+                    w->size, w->padding, in, out);
+    } else if (w->size == 1 && is_convolution(node) &&
+               (w->padding || (w->stride_w == 1 && w->stride_h > 1 && !w->antialiasing))) {
         dc_complain(node, w->padding ? "padding" : "stride_y", DC_CODE_DARKNET_FAULT,
                     "without darkconv's plugin, Darknet's CPU code gets a 1x1 convolution with %s wrong",
                     w->padding ? "padding" : "only stride_y above 1");
@@ -154,7 +170,8 @@ static void check_padding(const dc_node *node) {
 
 static void report_no_fit(const dc_node *node) {
     const dc_window *w = &node->layer.window;
-    int side = node->in.extent[DC_ROWS] < node->in.extent[DC_COLUMNS] ? node->in.extent[DC_ROWS] : node->in.extent[DC_COLUMNS];
+    int side =
+        node->in.extent[DC_ROWS] < node->in.extent[DC_COLUMNS] ? node->in.extent[DC_ROWS] : node->in.extent[DC_COLUMNS];
     long long room = (long long)side + w->pad_before + w->pad_after;
     dc_complain(node, "size", DC_CODE_KERNEL_SIZE,
                 "a %dx%d window does not fit the %s input with a padding of %d, so Darknet's output has no size and it "
@@ -170,18 +187,22 @@ void dc_check_window(dc_node *node) {
     if ((node->unknown | node->doubt) & DC_SETS_SIZE) return;
     check_dilation(node);
     if (node->doubt & DC_SETS_SIZE || !dc_trusted(&node->in, DC_SETS_SIZE)) return;
-    if (!dc_extent(node, DC_ROWS, node->in.extent[DC_ROWS]) || !dc_extent(node, DC_COLUMNS, node->in.extent[DC_COLUMNS])) {
+    if (!dc_extent(node, DC_ROWS, node->in.extent[DC_ROWS]) ||
+        !dc_extent(node, DC_COLUMNS, node->in.extent[DC_COLUMNS])) {
         report_no_fit(node);
         return;
     }
     check_padding(node);
     int stride = w->stride_h > w->stride_w ? w->stride_h : w->stride_w;
-    if (w->size > 1 && stride > (double)w->size * w->dilation && !w->antialiasing)
-        dc_complain(node, "stride", DC_CODE_STRIDE, "a stride of %d with size=%d skips pixels; are the two swapped?", stride, w->size);
+    if (stride % 2 && stride > (double)w->size * w->dilation && !w->antialiasing) /* odd, as kernels are */
+        dc_complain(node, "stride", DC_CODE_STRIDE, "a stride of %d with size=%d skips pixels; are the two swapped?",
+                    stride, w->size);
     bool recurrent = node->layer.type == DC_LAYER_CRNN || node->layer.type == DC_LAYER_CONV_LSTM;
     if (recurrent && dc_area(&node->in) != dc_area(&node->out)) {
-        dc_complain(node, stride > 1 ? "stride" : "pad", DC_CODE_SHAPE_MISMATCH, "[%s] feeds its state back, so it must keep the size of its "
-                    "%s input, or Darknet reads outside it; use stride=1, pad=1 and an odd size", node->section->name, dc_size_text(node, &node->in));
+        dc_complain(node, stride > 1 ? "stride" : "pad", DC_CODE_SHAPE_MISMATCH,
+                    "[%s] feeds its state back, so it must keep the size of its "
+                    "%s input, or Darknet reads outside it; use stride=1, pad=1 and an odd size",
+                    node->section->name, dc_size_text(node, &node->in));
         node->doubt |= DC_SETS_SIZE;
     }
 }

@@ -60,16 +60,19 @@ struct poptOption cli_cfg_options[] = {
     POPT_TABLEEND,
 };
 
+void cli_parse_size(const char *text, int *width, int *height) {
+    char *end;
+    long across = strtol(text, &end, 10);
+    long down = *end == 'x' || *end == 'X' ? strtol(end + 1, &end, 10) : across;
+    if (*end || across < 1 || down < 1 || across > INT_MAX || down > INT_MAX)
+        exit(cli_fail(CLI_USAGE, "--size takes WIDTHxHEIGHT, such as 608x352, not '%s'", text));
+    *width = (int)across;
+    *height = (int)down;
+}
+
 dc_read_options cli_read_options(void) {
     dc_read_options options = {.as_darknet = as_darknet_option};
-    if (!size_option) return options;
-    char *end;
-    long width = strtol(size_option, &end, 10);
-    long height = *end == 'x' || *end == 'X' ? strtol(end + 1, &end, 10) : width;
-    if (*end || width < 1 || height < 1 || width > INT_MAX || height > INT_MAX)
-        exit(cli_fail(CLI_USAGE, "--size takes WIDTHxHEIGHT, such as 608x352, not '%s'", size_option));
-    options.width = (int)width;
-    options.height = (int)height;
+    if (size_option) cli_parse_size(size_option, &options.width, &options.height);
     return options;
 }
 

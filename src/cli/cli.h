@@ -51,6 +51,8 @@ extern struct poptOption cli_cfg_options[];
 #define CLI_CFG_OPTIONS CLI_INCLUDE(cli_cfg_options)
 /* What they say. Ends the program if --size is malformed. */
 dc_read_options cli_read_options(void);
+/* "608x352", or "416" for a square. Ends the program on anything else. */
+void cli_parse_size(const char *text, int *width, int *height);
 
 typedef struct cli_cfg {
     dc_network *network;         /* null if the file could not be read; with errors, some shapes may be 0 */

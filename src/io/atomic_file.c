@@ -52,7 +52,7 @@ dc_status dc_atomic_commit(dc_atomic_file *file) {
         if (!errno) errno = EIO;
         return fail(file);
     }
-    if (file->target && fsync(fileno(file->stream)) != 0) return fail(file);
+    if (file->target && !file->skip_sync && fsync(fileno(file->stream)) != 0) return fail(file);
     int closed = fclose(file->stream);
     file->stream = NULL;
     if (closed != 0 || (file->target && rename(file->temporary, file->target) != 0)) return fail(file);

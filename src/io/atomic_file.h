@@ -4,12 +4,14 @@
 
 #include <darkconv/base.h>
 
+#include <stdbool.h>
 #include <stdio.h>
 
 typedef struct dc_atomic_file {
     FILE *stream;    /* write here, */
     char *temporary; /* or hand this path to code that opens it itself */
     char *target;    /* null for a device or a pipe, which is written directly */
+    bool skip_sync;  /* set after opening to do without fsync: safe against a kill, but not against a power cut */
 } dc_atomic_file;
 
 /* Starts a temporary file beside `path`. Symbolic links are followed, and an existing file's permissions are kept.
