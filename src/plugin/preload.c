@@ -81,10 +81,11 @@ static bool can_be_interposed(const loaded_object *object) {
     /* NOLINTBEGIN(performance-no-int-to-ptr): the dynamic section holds addresses as integers */
     const ElfW(Sym) *symbols = (const void *)dynamic_entry(object, DT_SYMTAB);
     const char *names = (const void *)dynamic_entry(object, DT_STRTAB);
+    if (!symbols || !names) return false;
     static const ElfW(Sxword) tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
     for (size_t t = 0; t < sizeof tables / sizeof *tables; t++) {
         const ElfW(Rela) *relocations = (const void *)dynamic_entry(object, tables[t][0]);
-        for (size_t i = 0; i < dynamic_entry(object, tables[t][1]) / sizeof *relocations; i++)
+        for (size_t i = 0; relocations && i < dynamic_entry(object, tables[t][1]) / sizeof *relocations; i++)
             if (!strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, "make_convolutional_layer"))
                 return true;
     }

@@ -40,7 +40,7 @@ static void attach_convolutions(network *net) {
 #endif
 }
 
-void dc_darknet_attach(network *net) {
+void dc_attach(network *net) {
     if (!dc_plugin_enabled()) return;
     dc_schedule_attach(net);
     attach_convolutions(net);
@@ -52,3 +52,5 @@ void dc_darknet_attach(network *net) {
     dc_gpu_attach(net);
 #endif
 }
+
+void dc_darknet_attach(network *net) { dc_attach(net); }

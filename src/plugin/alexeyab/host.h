@@ -7,6 +7,9 @@
 #include <darkconv/block.h>
 #include <darknet.h>
 
+/* dc_darknet_attach() under a name that a second, preloaded copy of the plugin cannot take over. */
+void dc_attach(network *net);
+
 /* Each part's entry, called in this order once per network, after the convolutions are ours: when the parser has
  * finished every layer, or from dc_darknet_attach(). Change the layers; `net` itself may be a copy, whose workspace is
  * not allocated yet. A program that calls dc_darknet_attach() may have no hooks in force. */

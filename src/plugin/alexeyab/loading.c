@@ -2,8 +2,6 @@
 #include "plugin/alexeyab/host.h"
 #include "plugin/files.h"
 
-#include <darkconv/darknet.h>
-
 /* The parser cannot be hooked where load_network() calls it, in the same file. But it starts with make_network() and
  * asks for the output size when its layers are complete, and those two live in another. */
 static _Thread_local struct {
@@ -23,7 +21,7 @@ DC_HOOK(int, get_network_output_size, (network net)) {
     if (being_parsed.layers && net.layers == being_parsed.layers) {
         being_parsed.layers = NULL;
         if (net.n > 0) DC_CFG_SOURCE(&net) = (float *)dc_take_cfg();
-        dc_darknet_attach(&net);
+        dc_attach(&net);
         dc_watch_for_weights(true);
     }
     return DC_STOCK(get_network_output_size)(net);
