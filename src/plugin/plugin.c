@@ -4,6 +4,7 @@
 #include "plugin/plans.h"
 #include "plugin/route.h"
 
+#include <ctype.h>
 #include <omp.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -49,11 +50,18 @@ bool dc_first_time(const char *text) {
     return true;
 }
 
+__attribute__((format(printf, 2, 0))) static void format_message(char *text, const char *format, va_list arguments) {
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): clang-tidy 14 errs on a file's second compilation */
+    vsnprintf(text, MESSAGE_BYTES, format, arguments);
+    for (char *c = text; *c; c++) /* A path in a message must not steer the terminal. */
+        if (iscntrl((unsigned char)*c) && *c != '\n') *c = '?';
+}
+
 void dc_notice(const char *format, ...) {
     char text[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    format_message(text, format, arguments);
     va_end(arguments);
     if (dc_first_time(text)) fprintf(stderr, "darkconv: %s\n", text);
 }
@@ -72,7 +80,7 @@ void dc_fatal(const char *format, ...) {
     char text[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    format_message(text, format, arguments);
     va_end(arguments);
     fprintf(stderr, "\ndarkconv: error: %s\n", text); /* Darknet is often in the middle of a line. */
     exit(EXIT_FAILURE);

@@ -21,7 +21,8 @@ bool dc_first_time(const char *text);
 /* Writes "darkconv: TEXT" to stderr, unless this process has already written the same text. */
 __attribute__((format(printf, 1, 2))) void dc_notice(const char *format, ...);
 
-#define DC_BINARY_NOTICE "binary and xnor convolutions stay with stock Darknet, whose gradients are not exact"
+#define DC_BINARY_NOTICE                                                                                               \
+    "binary and xnor convolutions stay with stock Darknet, which does not train them correctly on the CPU"
 
 /* Says how many of a network's convolutional layers are ours, and on what they run. */
 void dc_announce(int ours, int total);

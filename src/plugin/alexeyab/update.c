@@ -6,7 +6,7 @@
 
 /* An `update` pointer is not given its network, so the schedule rides in two fields that stock's CPU path neither
  * reads nor frees. */
-#define IMAGES_SEEN(l) ((l)->col_image)
+#define IMAGES_SEEN(l) ((l)->update_layer)
 #define FROZEN_ITERATIONS(l) ((l)->t)
 
 enum { FOREVER = INT_MAX };
@@ -21,7 +21,7 @@ void dc_schedule_attach(network *net) {
         long long burn_in = (long long)l->burnin_update * net->burn_in - 1;
         long long frozen = larger(larger(stopped, l->dont_update), burn_in);
         FROZEN_ITERATIONS(l) = l->onlyforward || l->train_only_bn || frozen > FOREVER ? FOREVER : (int)frozen;
-        IMAGES_SEEN(l) = (float *)net->seen;
+        IMAGES_SEEN(l) = (layer *)net->seen;
     }
 }
 
