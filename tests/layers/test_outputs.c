@@ -41,7 +41,7 @@ static float *copy_of(const float *values, size_t count) {
 START_TEST(each_layer_equals_stock) {
     random_seed((unsigned)_i);
     char *cfg = random_cfg(false);
-    network net = network_from(4, "%s", cfg);
+    network net = network_from(_i % 2 ? 1 : 4, "%s", cfg);
     float *x = random_values((size_t)net.batch * net.inputs);
     network_predict(net, x);
     for (int i = 0; i < net.n; i++) {

@@ -1,5 +1,6 @@
 /* [connected] and [batchnorm], which are convolutions of one pixel and of one weight; and [local]. */
 #include "layers/local.h"
+#include "layers/matrix.h"
 #include "plugin/alexeyab/update.h"
 #include "plugin/layers/passes.h"
 #include "plugin/view.h"
@@ -37,6 +38,15 @@ static void view_backward(layer l, network_state state) {
     dc_view_backward(&view, state.input, l.delta, target.dx, target.mode);
 }
 
+static void connected_forward(layer l, network_state state) {
+    if (l.batch > 1 || l.batch_normalize || is_training(&l, &state)) {
+        view_forward(l, state);
+        return;
+    }
+    dc_matrix_times_vector((size_t)l.outputs, (size_t)l.inputs, l.weights, state.input, l.biases, l.output);
+    dc_activate(dc_activation_of(&l), l.output, l.output, (size_t)l.outputs);
+}
+
 /* `x` keeps the values from before the bias or the activation. */
 static void reserve_x(layer *l, int index) { dc_reserve(&l->x, dc_all_outputs(l), index); }
 
@@ -45,7 +55,7 @@ static void prepare_batchnorm(layer *l, int index) {
     for (int c = 0; c < l->c; c++) ONES(l)[c] = 1;
 }
 
-const dc_passes dc_connected_passes = {view_forward, view_backward, reserve_x};
+const dc_passes dc_connected_passes = {connected_forward, view_backward, reserve_x};
 const dc_passes dc_batchnorm_passes = {view_forward, view_backward, prepare_batchnorm};
 
 /* `pad` is a flag. It keeps the size, although stock then pads by one pixel whatever the window. */
