@@ -36,7 +36,7 @@ void dc_zero_rows(float *to, size_t rows, size_t length, size_t pitch) {
     copy((copy_job){.slice = {.rows = rows, .length = length, .to_pitch = pitch}, .to = to});
 }
 
-void dc_copy(const float *from, float factor, float *to, size_t count, dc_write mode) {
+void dc_copy_scaled(const float *from, float factor, float *to, size_t count, dc_write mode) {
     copy((copy_job){{.rows = 1, .length = count}, from, to, factor, mode});
 }
 

@@ -14,7 +14,7 @@ void dc_zero_rows(float *to, size_t rows, size_t length, size_t pitch);
 static inline void dc_zero(float *to, size_t count) { dc_zero_rows(to, 1, count, 0); }
 
 /* to = factor * from, or adds that. */
-void dc_copy(const float *from, float factor, float *to, size_t count, dc_write mode);
+void dc_copy_scaled(const float *from, float factor, float *to, size_t count, dc_write mode);
 
 /* Fills `draws` from the seed, uniformly in [0, 1), then applies dc_drop(). */
 void dc_dropout(float *x, float *draws, uint32_t seed, float probability, size_t count);

@@ -16,6 +16,7 @@ static void multiply_rows(const void *data, size_t first, size_t end) {
         job->y[row] = spans->dot(job->w + row * job->columns, job->x, job->columns) + job->biases[row];
 }
 
-void dc_matrix_times_vector(size_t rows, size_t columns, const float *w, const float *x, const float *biases, float *y) {
+void dc_matrix_times_vector(size_t rows, size_t columns, const float *w, const float *x, const float *biases,
+                            float *y) {
     dc_split(rows, columns, multiply_rows, &(matrix_job){columns, w, x, biases, y});
 }

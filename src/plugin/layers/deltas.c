@@ -87,6 +87,6 @@ void dc_backward_adding(dc_pass_fn *overwriting, const layer *l, network_state s
     if (state.delta) dc_zero(state.delta, count); /* The pass may leave some values alone. */
     overwriting(*l, state);
     if (!apart) return;
-    dc_copy(state.delta, 1, target.dx, count, DC_ACCUMULATE);
+    dc_copy_scaled(state.delta, 1, target.dx, count, DC_ACCUMULATE);
     free(state.delta);
 }

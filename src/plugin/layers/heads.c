@@ -13,7 +13,7 @@ static dc_head head_of(const layer *l) {
 
 static void pass_delta_back(layer l, network_state state) {
     dc_target target = dc_claim_input(&state);
-    if (target.dx) dc_copy(l.delta, 1, target.dx, dc_all_inputs(&l), target.mode);
+    if (target.dx) dc_copy_scaled(l.delta, 1, target.dx, dc_all_inputs(&l), target.mode);
 }
 
 static void yolo_forward(layer l, network_state state) {
@@ -77,7 +77,7 @@ static void softmax_backward(layer l, network_state state) {
         if (!state.truth || l.noloss) return;
         DC_STOCK(forward_softmax_layer)(l, state);
     }
-    dc_copy(l.delta, 1 / l.temperature, dx, dc_all_inputs(&l), DC_ACCUMULATE);
+    dc_copy_scaled(l.delta, 1 / l.temperature, dx, dc_all_inputs(&l), DC_ACCUMULATE);
 }
 
 const dc_passes dc_softmax_passes = {.forward = softmax_forward, .backward = softmax_backward};
