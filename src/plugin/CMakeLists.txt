@@ -18,7 +18,7 @@ function(darkconv_host host)
   target_compile_definitions(dc_${host} INTERFACE DC_HOST_HEADER="${Darknet_${host}_INCLUDE_DIR}/darknet.h")
   target_compile_options(dc_${host} INTERFACE -fno-math-errno)
   list(TRANSFORM ARGN PREPEND ${host}/)
-  target_sources(dc_${host} INTERFACE no_checks.c files.c optimiser.c plans.c plugin.c saving.c view.c ${ARGN})
+  target_sources(dc_${host} INTERFACE checks.c files.c optimiser.c plans.c plugin.c saving.c view.c ${ARGN})
   target_link_libraries(dc_${host} INTERFACE OpenMP::OpenMP_C)
 endfunction()
 

@@ -41,10 +41,8 @@ DC_HOOK(void, save_weights_upto, (network * net, char *path, int cutoff)) {
     DC_STOCK(save_weights_upto)(net, path, cutoff);
 }
 
-bool dc_host_has_rule(const char *code) {
-    (void)code;
-    return true;
-}
+/* [deconvolutional], [logistic] and [l2norm] are foreign only to AlexeyAB's fork. */
+bool dc_host_has_rule(const char *code) { return strcmp(code, "fork-section") != 0; }
 
 /* A network whose every word holds its own offset tells where Darknet expects things. */
 void dc_host_verify(void) {
