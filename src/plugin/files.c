@@ -98,7 +98,9 @@ DC_HOOK(char *, fgetl, (FILE * stream)) {
     if (stream != cfg) return DC_STOCK(fgetl)(stream);
 
     char *line = DC_STOCK(fgetl)(checked_text);
-    if (!line) {
+    if (line) {
+        line[strcspn(line, "\r")] = '\0'; /* pjreddie's Darknet would take it as part of a name. */
+    } else {
         fclose(checked_text);
         cfg = NULL;
     }
