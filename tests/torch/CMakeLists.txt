@@ -1,0 +1,9 @@
+set(DARKCONV_PYTHON "" CACHE FILEPATH "A Python with PyTorch and pytest, for the tests; see scripts/python-env")
+
+darkconv_test(torch_api test_api.c fuzz_safetensors.c)
+darkconv_script_test(torch_python ${CMAKE_CURRENT_SOURCE_DIR}/run-pytest "${DARKCONV_PYTHON}")
+if(DARKCONV_SANITIZE)
+  # These load the library into Python, or start many Pythons to run code that is not ours.
+  set_property(TEST torch_python APPEND PROPERTY ENVIRONMENT
+               "PYTEST_ADDOPTS=-k 'not gradients and not distributed and not compile and not lint'")
+endif()

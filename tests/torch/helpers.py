@@ -1,0 +1,118 @@
+"""What the PyTorch tests share."""
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("DARKCONV_BUILD", SOURCE / "build"))
+ELEMENTWISE = [
+    *("linear", "leaky", "revleaky", "relu", "relu6", "mish", "hard_mish", "swish"),
+    *("logistic", "loggy", "tanh", "gelu", "elu", "selu", "relie", "ramp", "plse"),
+    *("stair", "hardtan", "lhtan"),
+]
+
+
+def required_folder(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set")
+    return Path(os.environ[variable])
+
+
+def darkconv(*args, status=0, **options):
+    command = [BUILD / "darkconv", *map(str, args)]
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=False, **options
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def report(command, cfg, status=0):
+    return json.loads(darkconv(command, cfg, "--format", "json", status=status).stdout)
+
+
+def write_cfg(folder, layers, shape=(4, 10, 12)):
+    """Writes a cfg from one line of text, with a space wherever a line would end."""
+    net = "[net] batch=1 channels={} height={} width={} ".format(*shape)
+    path = folder / "net.cfg"
+    path.write_text("\n".join((net + layers).split()) + "\n")
+    return path
+
+
+def conv(filters, options="", size=3, activation="leaky"):
+    return f"[convolutional] filters={filters} size={size} activation={activation} {options} "
+
+
+def import_model(folder):
+    spec = importlib.util.spec_from_file_location("exported", folder / "model.py")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def export(folder, cfg, *args):
+    darkconv("export", cfg, *args, "--out", folder)
+    return import_model(folder)
+
+
+def random_weights(cfg, seed=0):
+    """A weights file in which no array keeps its bland initial values."""
+    scratch, weights = cfg.parent / "fresh", cfg.with_suffix(".weights")
+    darkconv("export", cfg, "--out", scratch)
+    tensors = load_file(scratch / "model.safetensors")
+    torch.manual_seed(seed)
+    for name, tensor in sorted(tensors.items()):
+        noise = torch.randn_like(tensor)
+        if name.endswith("running_var"):
+            tensors[name] = noise.abs() + 0.2
+        else:
+            tensors[name] = noise * min(0.7, 1.5 / tensor[0].numel() ** 0.5)
+    save_file(tensors, scratch / "random.safetensors")
+    darkconv("import", cfg, scratch / "random.safetensors", "--out", weights)
+    return weights
+
+
+def layer_outputs(model, x):
+    """What each layer that runs gives, by its index."""
+    outputs = {}
+    for name, layer in model.named_children():
+        index = int(name.removeprefix("layer"))
+        layer.register_forward_hook(lambda _, __, y, i=index: outputs.update({i: y}))
+    model(x)
+    return outputs
+
+
+def run_stock(library, cfg, weights, x, count):
+    source, target = cfg.parent / "input.npy", cfg.parent / "stock.npz"
+    np.save(source, x.numpy())
+    script = Path(__file__).with_name("stock.py")
+    command = [
+        sys.executable,
+        script,
+        library,
+        cfg,
+        weights,
+        source,
+        target,
+        str(count),
+    ]
+    subprocess.run(command, check=True, capture_output=True)
+    return np.load(target)
+
+
+def error(actual, expected):
+    """Relative L2 distance."""
+    actual, expected = (
+        torch.as_tensor(t).detach().double() for t in (actual, expected)
+    )
+    assert actual.shape == expected.shape
+    return float((actual - expected).norm() / expected.norm())
