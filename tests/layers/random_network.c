@@ -22,7 +22,9 @@ static const char *activation(void) {
     static const char *const names[] = {"linear",   "leaky", "relu",  "relu6",   "mish",  "hard_mish", "swish",
                                         "logistic", "loggy", "tanh",  "gelu",    "elu",   "selu",      "relie",
                                         "ramp",     "plse",  "stair", "hardtan", "lhtan", "revleaky"};
-    return PICK(names);
+    static const char *const across_channels[] = {"normalize_channels", "normalize_channels_softmax",
+                                                  "normalize_channels_softmax_maxval"};
+    return one_in(16) ? PICK(across_channels) : PICK(names);
 }
 
 static const char *often_linear(void) { return one_in(2) ? "linear" : activation(); }
@@ -65,8 +67,6 @@ static void pointwise(draft *d, int filters, const char *kind) {
 }
 
 static void convolution(draft *d) {
-    static const char *const across_channels[] = {"normalize_channels", "normalize_channels_softmax",
-                                                  "normalize_channels_softmax_maxval"};
     int groups = one_in(4) ? d->last.c : d->last.c % 2 == 0 && one_in(3) ? 2 : 1, size = 1 + 2 * random_int(0, 2);
     int stride_y = stride_for(d, d->last.h), stride_x = stride_for(d, d->last.w), antialiasing = antialiasing_for(d);
     shape output = strided(d->last, stride_y, stride_x, antialiasing);
@@ -76,7 +76,7 @@ static void convolution(draft *d) {
         groups, size, stride_y, stride_x, antialiasing);
     fprintf(d->cfg, "batch_normalize=%d\n", random_int(0, 1));
     if (size == 3 && one_in(4)) fputs("dilation=2\n", d->cfg);
-    fprintf(d->cfg, "activation=%s\n", one_in(12) ? PICK(across_channels) : activation());
+    fprintf(d->cfg, "activation=%s\n", activation());
 }
 
 static void shared_convolutions(draft *d) {
@@ -100,6 +100,7 @@ static void pool(draft *d) {
 
 static void pool_over_channels(draft *d) {
     int channels = random_int(1, d->last.c);
+    while (d->last.c % channels) channels--;
     add(d, (shape){channels, d->last.h, d->last.w}, "[maxpool]\nmaxpool_depth=1\nout_channels=%d\nstride=2\n",
         channels);
 }
@@ -158,9 +159,10 @@ static void reorg(draft *d) {
 static void batchnorm(draft *d) { add(d, d->last, "[batchnorm]\n"); }
 static void dropout(draft *d) { add(d, d->last, "[dropout]\nprobability=0.25\n"); }
 
+/* Darknet's norms go negative on large inputs, hence the tanh. */
 static void response_normalization(draft *d) {
-    int size = random_int(2, 5);
-    if (d->last.c >= size) add(d, d->last, "[normalization]\nsize=%d\nalpha=0.05\nkappa=3\n", size);
+    pointwise(d, 5, "tanh");
+    add(d, d->last, "[normalization]\nsize=%d\nalpha=0.4\n", random_int(2, 5));
 }
 
 static void activation_layer(draft *d) { add(d, d->last, "[activation]\nactivation=%s\n", activation()); }

@@ -26,14 +26,7 @@ static const dc_passes *const passes_by_type[BLANK] = {
     [CROP] = &dc_crop_passes,
 };
 
-static bool misplaces_activation(const layer *l) {
-    dc_activation unused;
-    return l->type != CONVOLUTIONAL && !dc_host_activation(l->activation, &unused);
-}
-
-const dc_passes *dc_passes_of(const layer *l) {
-    return l->type < BLANK && !misplaces_activation(l) ? passes_by_type[l->type] : NULL;
-}
+const dc_passes *dc_passes_of(const layer *l) { return l->type < BLANK ? passes_by_type[l->type] : NULL; }
 
 dc_activation dc_activation_of(const layer *l) {
     dc_activation activation = DC_LINEAR;
@@ -73,13 +66,12 @@ static void forward_first(layer l, network_state state) {
 
 static void take_over(layer *l, int index) {
     const dc_passes *passes = dc_passes_of(l);
-    if (misplaces_activation(l))
-        dc_notice("layer %d stays with stock Darknet, which outputs zeros: only a convolution can normalize channels",
-                  index);
     if (!passes) return;
+    if (passes->prepare) passes->prepare(l, index);
+    dc_activation unused;
+    if (l->type != CONVOLUTIONAL && !dc_host_activation(l->activation, &unused)) passes = &dc_normalizing_passes;
     if (passes->forward) l->forward = passes->forward;
     if (passes->backward) l->backward = passes->backward;
-    if (passes->prepare) passes->prepare(l, index);
 }
 
 void dc_layers_attach(network *net) {

@@ -20,6 +20,9 @@ static float *winners_of(const layer *l) { return l->train && !l->onlyforward ? 
 static void maxpool_forward(layer l, network_state state) {
     dc_pool pool = pool_of(&l);
     dc_depth_pool depth = depth_pool_of(&l);
+    if (l.antialiasing &&
+        (dc_pool_out_width(&pool) != l.input_layer->w || dc_pool_out_height(&pool) != l.input_layer->h))
+        dc_fatal("layer %d: resizing an antialiased layer needs the plugin preloaded or linked in", l.index);
     if (l.maxpool_depth)
         dc_depthpool_forward(&depth, state.input, l.output, winners_of(&l));
     else
@@ -39,7 +42,13 @@ static void maxpool_backward(layer l, network_state state) {
         dc_maxpool_backward(&pool, l.delta, (float *)l.indexes, target.dx, target.mode);
 }
 
-const dc_passes dc_maxpool_passes = {.forward = maxpool_forward, .backward = maxpool_backward};
+/* Stock resizes a pool over channels as if it had a window, so give it one that keeps the size. */
+static void prepare_maxpool(layer *l, int index) {
+    l->index = index;
+    if (l->maxpool_depth) l->size = l->stride_x = l->stride_y = 1, l->pad = 0;
+}
+
+const dc_passes dc_maxpool_passes = {maxpool_forward, maxpool_backward, prepare_maxpool};
 
 /* Stock gives routes and shortcuts the size from before the blur. */
 DC_HOOK(layer, make_maxpool_layer,
@@ -52,12 +61,10 @@ DC_HOOK(layer, make_maxpool_layer,
     return l;
 }
 
-/* Stock leaves the blur at its old size, and sizes a pool over channels as if it had a window. */
+/* Stock leaves the blur at its old size. */
 DC_HOOK(void, resize_maxpool_layer, (layer * l, int w, int h)) {
-    bool ours = dc_plugin_enabled() && !dc_host_on_gpu(l);
-    if (ours && l->maxpool_depth) l->size = l->stride_x = l->stride_y = 1, l->pad = 0;
     DC_STOCK(resize_maxpool_layer)(l, w, h);
-    if (ours && l->antialiasing) dc_blur_fit(l);
+    if (dc_plugin_enabled() && !dc_host_on_gpu(l) && l->antialiasing) dc_blur_fit(l);
 }
 
 static void local_avgpool_forward(layer l, network_state state) {

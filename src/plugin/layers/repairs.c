@@ -1,6 +1,7 @@
-/* Layers whose forward pass stays as it is, and whose backward pass needs help. */
+/* Repairs that go around a layer's own passes, or replace only the backward one. */
 #include "layers/normalization.h"
 #include "plugin/alexeyab/convolution.h"
+#include "plugin/alexeyab/epilogue.h"
 #include "plugin/layers/passes.h"
 
 dc_pass_fn backward_convolutional_layer, backward_reorg_layer, backward_reorg_old_layer;
@@ -34,3 +35,23 @@ static void normalization_backward(layer l, network_state state) {
 }
 
 const dc_passes dc_normalization_passes = {.backward = normalization_backward};
+
+static dc_maps maps_of(const layer *l) { return (dc_maps){l->batch, l->out_c, l->out_h, l->out_w}; }
+
+/* Stock has normalize_channels* only for convolutions, and outputs 0 elsewhere. */
+static void normalizing_forward(layer l, network_state state) {
+    float *y = l.output;
+    if (state.train) {
+        DC_KEEP_SIZED(l, state, activation_input);
+        l.output = l.activation_input;
+    }
+    dc_passes_of(&l)->forward(l, state);
+    dc_normalize_channels(l.activation, maps_of(&l), l.output, y);
+}
+
+static void normalizing_backward(layer l, network_state state) {
+    dc_normalize_channels_backward(l.activation, maps_of(&l), l.activation_input, l.delta);
+    dc_passes_of(&l)->backward(l, state);
+}
+
+const dc_passes dc_normalizing_passes = {.forward = normalizing_forward, .backward = normalizing_backward};

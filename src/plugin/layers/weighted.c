@@ -24,10 +24,7 @@ static dc_conv_view view_of(layer *l, const network_state *state) {
 }
 
 static void view_forward(layer l, network_state state) {
-    if (is_training(&l, &state) && !dc_holds(l.x, dc_all_outputs(&l))) { /* Stock's resize forgets it. */
-        dc_reserve(&state.net.layers[state.index].x, dc_all_outputs(&l), state.index);
-        l.x = state.net.layers[state.index].x;
-    }
+    if (is_training(&l, &state)) DC_KEEP_SIZED(l, state, x);
     dc_conv_view view = view_of(&l, &state);
     dc_view_forward(&view, state.input, l.output);
 }
@@ -77,4 +74,10 @@ static void local_backward(layer l, network_state state) {
                       l.bias_updates);
 }
 
-const dc_passes dc_local_passes = {local_forward, local_backward, reserve_x};
+static void prepare_local(layer *l, int index) {
+    free(l->col_image); /* Only stock's passes use it, and stock never frees it. */
+    l->col_image = NULL;
+    reserve_x(l, index);
+}
+
+const dc_passes dc_local_passes = {local_forward, local_backward, prepare_local};
