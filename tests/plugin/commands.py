@@ -1,0 +1,127 @@
+"""The plugin as users start it: `darkconv run`, `darkconv darknet`, LD_PRELOAD and the demonstration."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BUILD = Path(os.environ["DARKCONV_BUILD"])
+DARKCONV = BUILD / "darkconv"
+HOST, LIBRARY, PLUGIN, CC = (os.environ[name] for name in ("HOST", "HOST_LIBRARY", "PLUGIN", "CC"))
+EXECUTABLE = Path(LIBRARY).with_name("darknet") if HOST == "alexeyab" else Path("/usr/bin/darknet")
+CFG = "[net]\nbatch=1\nsubdivisions=1\nwidth=8\nheight=8\nchannels=3\n[convolutional]\nsize=3\nactivation=leaky\n"
+
+# What darknet.py does: it looks each function up in the library itself, past any hook on it.
+APP = """
+import ctypes, sys
+library = ctypes.CDLL(sys.argv[1], getattr(ctypes, sys.argv[2]))
+library.load_network(sys.argv[3].encode(), sys.argv[4].encode() if sys.argv[4:] else None, 0)
+print("loaded")
+"""
+
+
+def output_of(*command):
+    return subprocess.check_output(command, text=True).strip()
+
+
+RUNTIME = output_of(CC, "-print-file-name=libasan.so") if os.environ["SANITIZE"] == "ON" else ""
+
+
+class Commands(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (self.folder / "net.cfg").write_text(CFG)
+
+    def start(self, *command, preload="", **variables):
+        environment = {**os.environ, "LD_PRELOAD": f"{RUNTIME} {preload}".strip(), "ASAN_OPTIONS": "detect_leaks=0"}
+        environment.pop("DARKCONV", None)
+        return subprocess.run(
+            command, cwd=self.folder, env=environment | variables, capture_output=True, text=True, check=False
+        )
+
+    def app(self, *files, mode="RTLD_GLOBAL", darkconv=DARKCONV, **variables):
+        python = (sys.executable, "-c", APP, LIBRARY, mode, *files)
+        return self.start(darkconv, "run", "--root", LIBRARY, "--", *python, **variables)
+
+    def expect(self, result, status, text):
+        self.assertIn(text, result.stderr)
+        self.assertEqual(result.returncode, status, result.stderr)
+
+    def test_python_gets_the_plugin_however_it_opens_darknet(self):
+        for mode in ("RTLD_GLOBAL", "RTLD_LOCAL"):
+            result = self.app("net.cfg", mode=mode)
+            self.expect(result, 0, "took over 1 of 1")
+            self.assertNotIn("darkconv", result.stdout)
+
+    def test_python_gets_the_checks(self):
+        (self.folder / "model").write_text(CFG.replace("leaky", "laeky"))
+        self.expect(self.app("model"), 1, "model:9:12: error")
+        (self.folder / "cut").write_bytes(bytes([0, 0, 0, 0, 2]) + bytes(35))
+        self.expect(self.app("net.cfg", "cut"), 1, "cut does not fit net.cfg")
+
+    def test_off_is_stock_and_other_values_are_refused(self):
+        result = self.app("net.cfg", DARKCONV="off")
+        self.expect(result, 0, "this is stock Darknet")
+        self.assertNotIn("took over", result.stderr)
+        self.expect(self.app("net.cfg", DARKCONV="0"), 1, "it takes on or off")
+
+    def test_the_command_works_from_a_folder_with_a_space(self):
+        (self.folder / "a b").mkdir()
+        shutil.copy(PLUGIN, self.folder / "a b")
+        self.expect(self.app("net.cfg", darkconv=shutil.copy(DARKCONV, self.folder / "a b")), 0, "took over")
+
+    def test_other_programs_run_untouched(self):
+        result = self.start(DARKCONV, "run", "--root", LIBRARY, "sh", "-c", "sort net.cfg | head -n 1; exit 7")
+        self.assertEqual((result.returncode, result.stderr, len(result.stdout.splitlines())), (7, "", 1))
+        self.expect(self.start(DARKCONV, "run", "--root", LIBRARY, "./absent"), 2, "cannot run ./absent")
+        self.expect(self.start(DARKCONV, "run", "--root", ".", "true"), 2, "no libdarknet.so in .")
+
+    def test_an_executable_is_out_of_reach_and_says_so(self):
+        if not EXECUTABLE.exists() or b"dc_darknet_attach" in EXECUTABLE.read_bytes():
+            self.skipTest("no stock executable")
+        self.expect(self.start(DARKCONV, "run", EXECUTABLE, "ops", "net.cfg"), 2, "darkconv-darknet.mk")
+        self.expect(self.start(EXECUTABLE, "ops", "net.cfg", preload=PLUGIN), 0, "running as stock")
+        self.expect(self.start(EXECUTABLE, "ops", "net.cfg", preload=PLUGIN, DARKCONV="on"), 1, "cannot reach")
+
+    def test_darknets_command_line(self):
+        result = self.start(DARKCONV, "darknet", "--root", LIBRARY, "ops", "net.cfg", "-nogpu")
+        if HOST == "alexeyab":
+            self.expect(result, 0, "took over 1 of 1")
+            self.assertIn("Floating Point Operations", result.stdout)
+        else:
+            self.expect(result, 2, "darkconv-darknet.mk")
+
+    def test_other_structs_are_refused(self):
+        header = (Path(os.environ["HOST_INCLUDE"]) / "darknet.h").read_text()
+        edits = [("float *squared;", "`layer` has another size"), ("float epoch;", "fields of `network`")]
+        if HOST == "alexeyab":
+            edits.append(("size_t workspace_size_limit;", "`network` has another size"))
+        for field, message in edits:
+            pattern = re.escape(field).replace(r"\*", r"\* ?")
+            (self.folder / "darknet.h").write_text(re.sub(pattern, rf"double added; \g<0>", header, count=1))
+            fork = self.folder / "fork.so"
+            output_of(CC, "-shared", "-fPIC", f"-I{self.folder}", f"-DDC_HOST_{HOST}", HERE / "other_structs.c", "-o", fork)
+            call = f"import ctypes; ctypes.CDLL({str(fork)!r}); ctypes.CDLL(None).dc_darknet_attach(None)"
+            self.expect(self.start(sys.executable, "-c", call, preload=PLUGIN), 1, message)
+
+    def test_the_demonstration_learns(self):
+        demo = BUILD / "darkconv-demo"
+        data = Path("/usr/share/datasets/fashion-mnist")
+        if not demo.exists() or not data.exists() or LIBRARY not in output_of("ldd", demo):
+            self.skipTest("no demonstration for this host")
+        layers = "[convolutional]\nbatch_normalize=1\nfilters=8\nsize=3\nstride=2\nactivation=leaky\n"
+        head = "[convolutional]\nfilters=10\nsize=13\nactivation=linear\n[softmax]\n"
+        net = CFG.split("[conv")[0].replace("batch=1", "batch=16").replace("=8", "=28")
+        (self.folder / "net.cfg").write_text(net + "learning_rate=0.01\nmax_batches=500\n" + layers + head)
+        result = self.start(DARKCONV, "run", demo, data, "net.cfg", "600", DARKNET_ROOT="/absent")
+        self.expect(result, 0, "took over 2 of 2")
+        self.assertGreater(float(result.stdout.split()[-1]), 72)
+
+
+if __name__ == "__main__":
+    unittest.main()
