@@ -21,14 +21,10 @@ from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path, help="the folder that export wrote")
     parser.add_argument("--out", type=Path, required=True, help="safetensors to write")
-    parser.add_argument(
-        "--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist")
-    )
+    parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--epochs", type=int, default=1)
     parser.add_argument("--batch", type=int, default=32, help="for each process")
     parser.add_argument("--rate", type=float, default=0.1)
@@ -97,9 +93,7 @@ def main() -> None:
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
 
     model = exported.load().to(device)
-    train(
-        model, read_set(args.data, "train", args.train_images, channels), device, args
-    )
+    train(model, read_set(args.data, "train", args.train_images, channels), device, args)
     if distributed.get_rank() == 0:
         exported.save(model, args.out)
         test = read_set(args.data, "t10k", args.test_images, channels)

@@ -37,11 +37,12 @@ static const dc_layer *layer_named(const dc_network *network, const char *name) 
 /* Reports an error in a tensor, at its layer's line if it has one. */
 DC_PRINTF(4) static void reject(importer *im, const char *code, const char *name, const char *format, ...) {
     if (im->errors++ >= MOST_ERRORS) return;
-    char problem[256];
+    char *problem = NULL;
     va_list args;
     va_start(args, format);
-    vsnprintf(problem, sizeof problem, format, args);
+    int size = vasprintf(&problem, format, args);
     va_end(args);
+    if (size < 0) return;
     const dc_transfer *transfer = im->transfer;
     const dc_layer *layer = layer_named(transfer->network, name);
     if (layer)
@@ -50,6 +51,7 @@ DC_PRINTF(4) static void reject(importer *im, const char *code, const char *name
     else
         dc_diagnostics_add(transfer->diagnostics, DC_ERROR, code, transfer->from_name, "tensor %.100s %s", name,
                            problem);
+    free(problem);
 }
 
 /* DistributedDataParallel and torch.compile put these before every key. */

@@ -173,7 +173,7 @@ static void map_maxpool(const dc_network *network, const dc_layer *layer, dc_tor
     refuse_gpu_only(out, layer, "maxpool_zero_nonmax");
     if (dc_layer_int(layer, "maxpool_depth")) {
         refuse_gpu_only(out, layer, "antialiasing");
-        refuse(out, layer->input.c % layer->output.c != 0, "out_channels", "it does not divide the channels");
+        refuse(out, layer->output.c > layer->input.c, "out_channels", "the input has fewer channels than that");
         dc_arg_positional(dc_step(out, "pool", "DepthMaxPool"), "out_channels", layer->output.c);
         return;
     }

@@ -152,8 +152,8 @@ dc_status dc_write_model(const dc_network *network, const dc_use *uses, FILE *st
     if (!w.failed) write_class(&w);
     if (w.statement) fclose(w.statement);
     if (w.out) w.failed |= ferror(w.out) | (fclose(w.out) != 0);
-    dc_status status = w.failed ? DC_NO_MEMORY : dc_python_module(stream, model);
+    if (!w.failed) dc_python_module(stream, model);
     free(w.text);
     free(model);
-    return status;
+    return w.failed ? DC_NO_MEMORY : DC_OK;
 }

@@ -113,7 +113,7 @@ static bool copy_transposed(FILE *from, int64_t rows, int64_t columns, int64_t w
 
 dc_status dc_copy_values(FILE *from, int64_t count, int64_t rows, FILE *to, bool *finite) {
     int64_t columns = count / rows, width = least(columns, BAND / rows + 1);
-    float *buffer = malloc((rows == 1 ? least(count, CHUNK) : (rows + 1) * width) * sizeof *buffer);
+    float *buffer = rows == 1 ? malloc(CHUNK * sizeof *buffer) : calloc((rows + 1) * width, sizeof *buffer);
     if (!buffer) return DC_NO_MEMORY;
     bool copied = rows == 1 ? copy_straight(from, count, buffer, to, finite)
                             : copy_transposed(from, rows, columns, width, buffer, to, finite);

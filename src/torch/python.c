@@ -1,8 +1,8 @@
 #include "torch/python.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LINE_WIDTH = 88, INDENT = 4 };
@@ -73,15 +73,18 @@ static bool used_by_any(const definition *first, const definition *end, span nam
 
 #define GAP "\n\n\n"
 
-/* Fills `out`, if it is not null, and returns how many there are. The first holds the docstring and the imports. */
-static int split_template(definition *out) {
-    int count = 0;
-    for (const char *start = template; start; count++) {
+enum { MOST_DEFINITIONS = 96 };
+
+/* Returns the end of the list. The first holds the docstring and the imports. */
+static definition *split_template(definition *all) {
+    definition *next = all;
+    for (const char *start = template; start; next++) {
+        assert(next < all + MOST_DEFINITIONS);
         const char *gap = strstr(start, GAP);
-        if (out) out[count].text = (span){start, gap ? gap + 1 : start + strlen(start)};
+        *next = (definition){.text = {start, gap ? gap + 1 : start + strlen(start)}};
         start = gap ? gap + strlen(GAP) : NULL;
     }
-    return count;
+    return next;
 }
 
 /* An import line that ends in a name which nothing uses is left out. */
@@ -95,12 +98,8 @@ static void write_preamble(FILE *stream, const definition *all, const definition
     }
 }
 
-dc_status dc_python_module(FILE *stream, const char *model) {
-    int count = split_template(NULL);
-    definition *all = calloc((size_t)count, sizeof *all);
-    if (!all) return DC_NO_MEMORY;
-    split_template(all);
-    definition *end = all + count;
+void dc_python_module(FILE *stream, const char *model) {
+    definition all[MOST_DEFINITIONS], *end = split_template(all);
     bool from_model_on = true;
     for (definition *each = end - 1; each > all; each--) {
         span name = name_at(each->text.start + strcspn(each->text.start, " ") + 1);
@@ -112,6 +111,4 @@ dc_status dc_python_module(FILE *stream, const char *model) {
     write_preamble(stream, all, end);
     for (const definition *each = all + 1; each < end; each++)
         if (each->wanted) fprintf(stream, "\n\n%.*s", length(each->text), each->text.start);
-    free(all);
-    return DC_OK;
 }

@@ -2,8 +2,6 @@
 #ifndef DC_TORCH_PYTHON_H
 #define DC_TORCH_PYTHON_H
 
-#include <darkconv/base.h>
-
 #include <stdio.h>
 
 /* Writes a statement, breaking it at its brackets as ruff would if it is too long.
@@ -11,6 +9,6 @@
 void dc_python_statement(FILE *stream, int indent, const char *text);
 
 /* Writes template.py with `model` in place of its own Model, less the imports and definitions that are not used. */
-dc_status dc_python_module(FILE *stream, const char *model);
+void dc_python_module(FILE *stream, const char *model);
 
 #endif

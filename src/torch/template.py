@@ -119,6 +119,8 @@ class DepthMaxPool(nn.Module):
         self.out_channels = out_channels
 
     def forward(self, x: Tensor) -> Tensor:
+        spare = -x.shape[1] % self.out_channels
+        x = F.pad(x, (0, 0, 0, 0, 0, spare), value=-math.inf)
         return torch.unflatten(x, 1, (-1, self.out_channels)).max(1).values
 
 

@@ -29,9 +29,7 @@ def required_folder(variable):
 
 def darkconv(*args, status=0, **options):
     command = [BUILD / "darkconv", *map(str, args)]
-    done = subprocess.run(
-        command, capture_output=True, text=True, check=False, **options
-    )
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert done.returncode == status, done.stderr
     return done
 
@@ -111,8 +109,6 @@ def run_stock(library, cfg, weights, x, count):
 
 def error(actual, expected):
     """Relative L2 distance."""
-    actual, expected = (
-        torch.as_tensor(t).detach().double() for t in (actual, expected)
-    )
+    actual, expected = (torch.as_tensor(t).detach().double() for t in (actual, expected))
     assert actual.shape == expected.shape
     return float((actual - expected).norm() / expected.norm())

@@ -34,9 +34,7 @@ class Detection(c.Structure):
 def detections(darknet, net):
     count, threshold = c.c_int(), c.c_float(-1e9)
     darknet.get_network_boxes.restype = c.POINTER(Detection)
-    found = darknet.get_network_boxes(
-        net, 1, 1, threshold, threshold, None, 1, c.byref(count), 0
-    )[: count.value]
+    found = darknet.get_network_boxes(net, 1, 1, threshold, threshold, None, 1, c.byref(count), 0)[: count.value]
     return {
         "boxes": [list(d.box) for d in found],
         "objectness": [d.objectness for d in found],
@@ -56,9 +54,7 @@ def main(library, cfg, weights, source, target, count):
     predict.restype = Floats
     image = np.load(source)
     output = predict(net, image.ctypes.data_as(Floats))
-    results = (
-        {"output": output[: int(count)]} if int(count) else detections(darknet, net)
-    )
+    results = {"output": output[: int(count)]} if int(count) else detections(darknet, net)
     np.savez(target, **results)
 
 

@@ -40,9 +40,7 @@ LAYERS = {
     "blur 3": conv(6, NORM + " stride=2 antialiasing=1"),
     "blur 2": conv(6, "pad=1 stride_x=2 stride_y=1 antialiasing=2"),
     "shared": A + A + conv(8, NORM + " share_index=1 dilation=2", activation="mish"),
-    "shared bias": conv(4)
-    + conv(4, "share_index=-1")
-    + conv(4, "share_index=1 stride=2"),
+    "shared bias": conv(4) + conv(4, "share_index=-1") + conv(4, "share_index=1 stride=2"),
     "xnor": A + conv(8, NORM + " xnor=1"),
     "xnor packed": conv(32) + conv(8, NORM + " xnor=1"),
     "xnor packed stride": conv(32) + conv(8, NORM + " xnor=1 stride=2"),
@@ -71,11 +69,7 @@ LAYERS = {
     "shortcut fewer": conv(6, NORM) + A + "[shortcut] from=0 activation=leaky",
     "shortcut more": A + conv(6, NORM) + "[shortcut] from=0",
     **{
-        f"shortcut {kind} {rule}": conv(6, NORM)
-        + A
-        + A
-        + "[shortcut] from=0,1 "
-        + WEIGHTED.format(kind, rule)
+        f"shortcut {kind} {rule}": conv(6, NORM) + A + A + "[shortcut] from=0,1 " + WEIGHTED.format(kind, rule)
         for kind in ("per_feature", "per_channel")
         for rule in ("relu", "softmax")
     },
@@ -101,25 +95,20 @@ LAYERS = {
     "implicit": A + "[avgpool] [implicit] filters=8 [shortcut] from=1",
     "empty": A + "[empty] " + A,
     "softmax": A + "[softmax] groups=4 temperature=3 [connected] output=5",
-    "past a head": conv(14) + "[yolo] mask=0,1 num=2 classes=2 anchors=1,2,3,4 "
-    "scale_x_y=1.2 " + A,
+    "past a head": conv(14) + "[yolo] mask=0,1 num=2 classes=2 anchors=1,2,3,4 scale_x_y=1.2 " + A,
 }
 
 YOLO = "mask=2,0 num=3 classes=3 anchors=3,4,5.5,6,9,7"
 HEADS = {
     "yolo": f"{conv(16)} [yolo] {YOLO} scale_x_y=1.1",
-    "two heads": f"{conv(16)} [yolo] {YOLO} [route] layers=0 {conv(8, 'stride=2')} "
-    "[yolo] num=1 classes=3 anchors=2,1",
-    "new_coords": f"{conv(16, activation='logistic')} [yolo] {YOLO} new_coords=1 "
-    "scale_x_y=2",
+    "two heads": f"{conv(16)} [yolo] {YOLO} [route] layers=0 {conv(8, 'stride=2')} [yolo] num=1 classes=3 anchors=2,1",
+    "new_coords": f"{conv(16, activation='logistic')} [yolo] {YOLO} new_coords=1 scale_x_y=2",
     **{
-        f"gaussian {point}": f"{conv(24)} [Gaussian_yolo] {YOLO} scale_x_y=1.2 "
-        f"yolo_point={point}"
+        f"gaussian {point}": f"{conv(24)} [Gaussian_yolo] {YOLO} scale_x_y=1.2 yolo_point={point}"
         for point in ("center", "left_top", "right_bottom")
     },
     "region": conv(16) + "[region] num=2 classes=3 anchors=1,2,3.5,4 softmax=1",
-    "region classfix": conv(16)
-    + "[region] num=2 classes=3 anchors=1,2,3,4 classfix=-1",
+    "region classfix": conv(16) + "[region] num=2 classes=3 anchors=1,2,3,4 classfix=-1",
     "detection": "[connected] output=117 activation=linear "
     "[detection] side=3 num=2 classes=3 coords=4 sqrt=1 softmax=1",
 }
@@ -153,9 +142,7 @@ def test_boxes(library, tmp_path, name):
     # The second image of a batch, to show that images stay apart.
     found = model.decode(model(torch.cat([-x, x])), x.shape[2:])
     stock = run_stock(library, cfg, weights, x, 0)
-    torch.testing.assert_close(
-        found.boxes[1], torch.tensor(stock["boxes"]).float(), rtol=1e-4, atol=1e-5
-    )
+    torch.testing.assert_close(found.boxes[1], torch.tensor(stock["boxes"]).float(), rtol=1e-4, atol=1e-5)
     assert error(found.scores[1], stock["scores"]) < TOLERANCE
     if "region" not in name:  # there Darknet reports 1 for every box
         assert error(found.objectness[1], stock["objectness"]) < TOLERANCE
@@ -166,12 +153,7 @@ def test_shortcut_across_sizes(tmp_path):
     original = Path("/usr/lib/darknet/libdarknet.so")
     if not original.exists():
         pytest.skip("Debian's darknet is not installed")
-    layers = (
-        conv(8, "pad=1") + conv(12, "pad=1 stride=2") + "[shortcut] from=0 [softmax]"
-    )
+    layers = conv(8, "pad=1") + conv(12, "pad=1 stride=2") + "[shortcut] from=0 [softmax]"
     cfg, weights, model, x = prepare(tmp_path, layers)
     ours = model.layer3(*model(x)).flatten()
-    assert (
-        error(ours, run_stock(original, cfg, weights, x, len(ours))["output"])
-        < TOLERANCE
-    )
+    assert error(ours, run_stock(original, cfg, weights, x, len(ours))["output"]) < TOLERANCE

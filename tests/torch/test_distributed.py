@@ -42,9 +42,7 @@ def free_port():
 
 def last_score(folder, *command):
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
-    done = subprocess.run(
-        command, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True
-    )
+    done = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True)
     return float(re.findall(rb"top 1: ([\d.]+)", done.stdout)[-1])
 
 
@@ -62,9 +60,7 @@ def test_darknet_scores_the_trained_model_the_same(tmp_path):
     )
     darkconv("import", CFG, "trained.safetensors", "-o", "weights", cwd=tmp_path)
     lay_out_test_images(tmp_path)
-    stock = last_score(
-        tmp_path, darknet, "classifier", "valid", "set.data", CFG, "weights"
-    )
+    stock = last_score(tmp_path, darknet, "classifier", "valid", "set.data", CFG, "weights")
     print(f"top 1: PyTorch {ours}, Darknet {stock}")
     assert ours > 0.6
     assert abs(stock - ours) < 1.5 / IMAGES  # one image may lie on a boundary

@@ -41,9 +41,7 @@ class OurLayer:
         names += ["norm.weight", "norm.running_mean", "norm.running_var"]
         self.names = [prefix + name for name in names]
         self.arrays = [state.get(name) for name in self.names]
-        self.gradients = [
-            a if a is None else torch.zeros_like(a) for a in self.arrays[:3]
-        ]
+        self.gradients = [a if a is None else torch.zeros_like(a) for a in self.arrays[:3]]
         activation = c.c_int()
         name = spec["activation"].encode()
         assert library.dc_activation_from_name(name, c.byref(activation)) == 0
@@ -67,9 +65,7 @@ class OurLayer:
     def backward(self, dy, dx):
         arguments = address(self.x), addresses(*self.saved), address(dy)
         results = addresses(*self.gradients), address(dx), ACCUMULATE
-        assert (
-            library.dc_block_backward(self.plan, self.block, *arguments, *results) == 0
-        )
+        assert library.dc_block_backward(self.plan, self.block, *arguments, *results) == 0
         library.dc_plan_destroy(self.plan)
 
 

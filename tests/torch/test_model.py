@@ -111,10 +111,7 @@ def test_the_json_builds_the_same_modules(tmp_path):
     for layer in report("torch", cfg)["layers"]:
         ours = model.get_submodule(f"layer{layer['index']}")
         for step in layer["torch"]["steps"]:
-            args = {
-                name: -math.inf if value == "-inf" else value
-                for name, value in step["args"].items()
-            }
+            args = {name: -math.inf if value == "-inf" else value for name, value in step["args"].items()}
             kind = getattr(exported if step["custom"] else torch.nn, step["module"])
             twin = getattr(ours, step["name"], ours)
             assert type(twin) is kind
