@@ -126,7 +126,7 @@ static dc_status run(void *context) {
         return DC_INVALID;
     }
     if (part->at.end > part->at.start && part->entries->key_at.line == 1)
-        dc_report(source, DC_CODE_ENCODING, part->at,
+        dc_report(source, DC_CODE_ENCODING | (strcmp(part->entries->key, "classes") == 0 ? 0 : DC_CRASHES), part->at,
                   "the file starts with a UTF-8 byte order mark (BOM), which hides this key "
                   "from Darknet; save it without one");
     c->node = (dc_node){.network = &c->data, .section = &dc_data_section, .part = part};

@@ -124,7 +124,7 @@ static double largest(const double *values, int count) {
 }
 
 /* Returns whether `num` can be relied on. */
-static bool check_anchor_count(const dc_node *head) {
+static bool check_anchor_count(const dc_node *head, double last_in_use) {
     const double *mask;
     int values = dc_layer_list(&head->layer, "anchors", NULL), num = dc_int(head, "num");
     int masked = dc_layer_list(&head->layer, "mask", &mask);
@@ -150,6 +150,7 @@ static bool check_anchor_count(const dc_node *head) {
                     "anchors has %d values where num=%d needs %lld; Darknet %s. Remove %lld%s", values, num, 2LL * num,
                     overflows ? "writes past its array" : "ignores the rest", values - 2LL * num,
                     values % 2 ? "" : dc_text(head, ", or write num=%d", values / 2));
+        if (last_in_use >= num && 2 * last_in_use < values && values % 2 == 0) dc_fix_number(head, "num", values / 2.0);
         return !overflows && values % 2 == 0;
     }
     return false;
@@ -218,8 +219,12 @@ static void check_activation(const dc_node *head) {
 void dc_check_heads(dc_network *network) {
     const dc_node *end = network->nodes + network->size, *model = NULL, *first = NULL, *before = NULL;
     bool classes_agree = true;
+    double last_in_use = -1; /* the last anchor that any head predicts */
     for (const dc_node *head = network->nodes; head < end; head++) {
         if (!dc_is_head(head) || !is_sure(head)) continue;
+        const double *mask;
+        int masked = dc_layer_list(&head->layer, "mask", &mask);
+        last_in_use = fmax(last_in_use, largest(mask, masked));
         if (!first) first = head;
         if (!model && fits(head)) model = head;
         classes_agree &= dc_int(head, "classes") == dc_int(first, "classes");
@@ -228,7 +233,7 @@ void dc_check_heads(dc_network *network) {
         if (!dc_is_head(head)) continue;
         check_classes(head, model, classes_agree);
         check_activation(head);
-        if (!dc_sure(head, "num") || !dc_sure(head, "mask") || !check_anchor_count(head)) continue;
+        if (!dc_sure(head, "num") || !dc_sure(head, "mask") || !check_anchor_count(head, last_in_use)) continue;
         check_mask(head);
         if (before) compare_anchors(head, before);
         if (dc_layer_has(&head->layer, "anchors") && dc_sure(head, "anchors")) before = head;

@@ -93,7 +93,7 @@ static void check_route_groups(dc_node *route, const dc_node *source) {
         "groups=%d does not divide the %d channels of layer %d (line %d), so Darknet cuts through a channel; give "
         "that layer %.0f, or change groups",
         groups, channels, source->layer.index, source->layer.line, (double)channels - channels % groups + groups);
-    route->doubt |= DC_SETS_CHANNELS;
+    dc_doubt(route, DC_SETS_CHANNELS);
 }
 
 static void check_shortcut(dc_node *node, const dc_node *source) {

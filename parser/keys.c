@@ -47,7 +47,7 @@ static void report_duplicate(dc_node *node, dc_value *first, const dc_entry *ent
     dc_report(source, DC_CODE_DUPLICATE_KEY | (first->key->flags & DC_OFTEN_TWICE ? DC_HARMLESS : 0), entry->key_at,
               "%s is set twice: Darknet takes %.40s from line %d and ignores this %.40s; remove one of them", name,
               first->entry->value, line, entry->value);
-    first->doubtful |= source->last_level == DC_LEVEL_MISREAD && !source->as_darknet;
+    first->doubtful |= source->last_was_error;
 }
 
 /* What Darknet is left with when it does not see a key. */

@@ -89,6 +89,9 @@ dc_span dc_where(const dc_node *node, const char *key);
 void dc_complain(const dc_node *node, const char *key, int code, const char *format, ...) DC_PRINTF(4);
 /* The fix for the problem just reported, if the file sets that key. */
 void dc_fix_number(const dc_node *node, const char *key, double number);
+/* Puts what the layer gives (DC_SETS_...) in doubt, if the problem just reported is an error. After a warning the
+ * network is still used, so every later rule must run. */
+void dc_doubt(dc_node *node, int what);
 char *dc_text(const dc_node *node, const char *format, ...) DC_PRINTF(2);
 
 /* Whether a flow's channels or size (DC_SETS_...) can be relied on. */

@@ -90,6 +90,10 @@ void dc_fix_number(const dc_node *node, const char *key, double number) {
         dc_fix(&node->network->source, dc_where(node, key), dc_text(node, "%.0f", number));
 }
 
+void dc_doubt(dc_node *node, int what) {
+ if (node->network->source.last_was_error) node->doubt |= what;
+}
+
 char *dc_text(const dc_node *node, const char *format, ...) {
     va_list args;
     va_start(args, format);

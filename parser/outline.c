@@ -139,12 +139,12 @@ static bool has_key(const dc_part *part, const char *key) {
     return false;
 }
 
-static void report_no_sections(dc_source *source, const dc_part *preamble) {
-    const char *what = "it has no [net] section, nor any other";
-    if (!preamble->entries)
-        what = source->text[strspn(source->text, " \t\r\n")] ? "it is empty but for comments" : "it is empty";
+static void report_no_sections(dc_source *source, const dc_part *preamble, bool has_sections) {
+    const char *what = "it has no [net] section, nor any other that Darknet knows";
+    if (!preamble->entries && !has_sections) what = source->text[strspn(source->text, " \t\r\n")] ? "it is empty but for comments" : "it is empty";
     if (has_key(preamble, "classes") && (has_key(preamble, "train") || has_key(preamble, "names")))
         what = "it has no [net] section, and looks like a .data file; give that to --data";
+    if (has_key(preamble, "nc") || has_key(preamble, "backbone")) what = "it is YAML, as the PyTorch YOLOs use";
     if (strcasestr(source->text, "</html>") || strcasestr(source->text, "</div>"))
         what = "it is an HTML web page; download the raw file";
     dc_report(source, DC_CODE_NOT_A_CFG, dc_first_line(source), "this is not a cfg: %s", what);
@@ -175,12 +175,16 @@ static dc_part *find_net(dc_source *source, dc_part *preamble) {
     }
     bool keys = has_key(preamble, "width") || has_key(preamble, "inputs");
     bool misnamed = first && section_meant(first) == UNKNOWN && has_key(first, "width");
+    bool any = first;
+ const dc_part *known = first;
+    while (known && !dc_find_section(known->name)) known = known->next;
+    if (!known && !keys && !misnamed) first = preamble->next = NULL;
     if (first || keys)
         dc_report(source, DC_CODE_NET_SECTION, preamble->entries ? preamble->entries->key_at : first->at,
                   "the file has no [net] section, so Darknet refuses it; %s",
                   keys ? "write [net] above this line" : "it must start with [net], giving width, height and channels");
     else
-        report_no_sections(source, preamble);
+        report_no_sections(source, preamble, any);
     if (misnamed) preamble->next = first->next;
     if (!keys) preamble->entries = misnamed ? first->entries : NULL;
     preamble->name = NET->name;
@@ -198,6 +202,7 @@ static void make_node(dc_network *network, int index, dc_part *part) {
     } else {
         check_name(node);
     }
+    if (index >= 0 && part->at.line < network->nodes[-1].layer.line) node->doubt = DC_SETS_SHAPE; /* above [net] */
     char *shown = dc_copy(&network->source.arena, part->name, strnlen(part->name, 64));
     for (char *c = shown; *c; c++)
         if (*c < ' ' || *c > '~') *c = '?';

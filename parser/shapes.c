@@ -248,8 +248,8 @@ static void publish(dc_node *node) {
     layer->output = public_shape(out);
     layer->activation = dc_layer_string(layer, "activation");
     layer->batch_normalize = dc_int(node, "batch_normalize") || dc_int(node, "cbn");
-    layer->field_h = out->field[DC_ROWS];
-    layer->field_w = out->field[DC_COLUMNS];
+    layer->field_h = round(out->field[DC_ROWS]);
+    layer->field_w = round(out->field[DC_COLUMNS]);
     layer->step_h = out->step[DC_ROWS];
     layer->step_w = out->step[DC_COLUMNS];
 }

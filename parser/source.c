@@ -20,7 +20,8 @@ void dc_vreport(dc_source *source, int code, dc_span at, const char *format, va_
     const dc_code_info *info = &dc_codes[code & ~(DC_HARMLESS | DC_CRASHES)];
     source->last_level = code & DC_HARMLESS ? DC_LEVEL_ODD : code & DC_CRASHES ? DC_LEVEL_FATAL : info->level;
     dc_severity severity = severity_of(source->last_level, source->as_darknet);
-    int earlier = source->counts[severity]++;
+    source->last_was_error = severity == DC_ERROR;
+ int earlier = source->counts[severity]++;
     source->last_stored = earlier < MOST_SHOWN && dc_diagnostics_vadd(source->diagnostics, severity, info->name,
                                                                       source->name, at, format, args);
     if (earlier == MOST_SHOWN)

@@ -22,7 +22,8 @@ typedef struct dc_source {
     bool as_darknet;
     dc_diagnostics *diagnostics;
     int counts[DC_ERROR + 1];
-    dc_level last_level;
+    dc_level last_level; /* of the problem just reported */
+ bool last_was_error;
     bool last_stored;
     dc_change *changes;
 } dc_source;

@@ -77,10 +77,12 @@ static reading repair_number(dc_source *source, const dc_key *key, char *text) {
 
 static reading read_number(dc_source *source, dc_value *value) {
     const char *given = value->entry->value;
-    char *text = without(source, given, "\"[]()");
+    char *text = without(source, given + (*given == '='), "\"[]()");
+    text += *text == ' ';
     if (*text == '\'') text = without(source, text, "'");
     text[strcspn(text, ";")] = '\0';
     reading r = {.right = text, .cause = strpbrk(given, "\"'[]()") ? "is in quotes or brackets" : NULL};
+    if (*given == '=') r.cause = "has a second '='";
     double *number = value->numbers = dc_allocate(&source->arena, 1, sizeof *number);
     value->count = 1;
     if (!parse_number(text, strlen(text), number)) r = repair_number(source, value->key, text);
@@ -164,8 +166,9 @@ static reading read_meant(dc_source *source, dc_value *value) {
     reading r = {.right = value->entry->value, .code = DC_CODE_UNKNOWN_VALUE};
     if (!*value->entry->value)
         r = (reading){"has no value", NULL, value->key->type <= DC_FLOAT ? DC_CODE_BAD_NUMBER : DC_CODE_UNKNOWN_VALUE};
-    else if (value->key->type == DC_PATH)
-        value->string = r.right;
+    else if (value->key->type == DC_PATH && strchr(r.right, ' '))
+ r = (reading){"has a space in it", NULL, r.code};
+ else if (value->key->type == DC_PATH) value->string = r.right;
     else if (value->key->type == DC_WORD)
         r = read_word(source, value);
     else
@@ -214,7 +217,7 @@ static bool agree(const dc_value *meant, const dc_value *stock) {
     return true;
 }
 
-static const char *describe_stock(dc_source *source, const dc_value *stock) {
+static const char *describe_stock(dc_source *source, const dc_value *meant, const dc_value *stock) {
     enum { SHOWN = 8 };
     if (!stock->entry->stock_value) return "ignores the line";
     if (stock->unknown) return "refuses it";
@@ -223,20 +226,25 @@ static const char *describe_stock(dc_source *source, const dc_value *stock) {
     for (int i = 0; i < stock->count && i < SHOWN; i++)
         list = dc_format(&source->arena, "%s%s%.10g", list, i ? "," : "", stock->numbers[i]);
     if (stock->count <= SHOWN) return dc_format(&source->arena, "reads %s", list);
-    return dc_format(&source->arena, "reads %d numbers: %s,...", stock->count, list);
+    int first = 0; /* Show where it goes wrong. */
+    while (!meant->unknown && first + 1 < stock->count && first < meant->count &&
+           meant->numbers[first] == stock->numbers[first])
+        first++;
+    return dc_format(&source->arena, "reads %d numbers, with %.10g as number %d", stock->count, stock->numbers[first],
+                     first + 1);
 }
 
 static const char *describe_right(dc_source *source, const dc_key *key, const char *right) {
-    if (right) return dc_format(&source->arena, "write %s=%.120s", key->name, right);
+    if (right) return dc_format(&source->arena, "Write %s=%.120s", key->name, right);
     if (!key->choices) {
         static const char *const wanted[] = {[DC_INTEGER] = "a whole number",
                                              [DC_FLOAT] = "a number",
-                                             [DC_PATH] = "a path",
+                                             [DC_PATH] = "a path with no spaces",
                                              [DC_INTEGERS] = "whole numbers with commas between",
                                              [DC_FLOATS] = "numbers with commas between"};
-        return dc_format(&source->arena, "it takes %s", wanted[key->type]);
+        return dc_format(&source->arena, "It takes %s", wanted[key->type]);
     }
-    const char *list = "it takes";
+    const char *list = "It takes";
     for (const char *const *name = key->choices->names; *name; name++)
         list = dc_format(&source->arena, "%s %s%s", list, *name, name[1] ? "," : "");
     return list;
@@ -244,7 +252,7 @@ static const char *describe_right(dc_source *source, const dc_key *key, const ch
 
 static void report_reading(dc_source *source, const dc_value *value, const dc_value *stock, reading r) {
     const dc_entry *entry = value->entry;
-    const char *name = value->key->name, *effect = describe_stock(source, stock);
+    const char *name = value->key->name, *effect = describe_stock(source, value, stock);
     bool comment = entry->comment_at.start < entry->comment_at.end;
     int level = agree(value, stock) ? DC_HARMLESS : stock->unknown && entry->stock_value ? DC_CRASHES : 0;
     if (entry->value_flaw == DC_FLAW_LOOKALIKE && r.right)
@@ -257,9 +265,9 @@ static void report_reading(dc_source *source, const dc_value *value, const dc_va
         dc_fix_by_lifting(source, entry->value_at, r.right, entry->comment_at);
         return;
     }
-    dc_report(source, r.code | level, entry->value_at, "%s=%.40s%s %s; Darknet %s, %s %s", name, entry->value,
+    dc_report(source, r.code | level, entry->value_at, "%s=%.40s%s %s; Darknet %s%s. %s", name, entry->value,
               strlen(entry->value) > 40 ? "..." : "", r.cause ? r.cause : "has a space in it", effect,
-              level == DC_HARMLESS ? "but" : "so", describe_right(source, value->key, r.right));
+              level == DC_HARMLESS ? " all the same" : "", describe_right(source, value->key, r.right));
     if (r.right && value->key->type != DC_PATH) dc_fix(source, entry->value_at, r.right);
 }
 
@@ -271,7 +279,7 @@ void dc_check_range(dc_source *source, dc_value *value) {
                   "%s%s%.10g is out of range, and Darknet %s; it must be %s", value->key->name,
                   value->count > 1 ? ": " : "=", value->numbers[i], range->otherwise, range->text);
         value->unknown = range->code == DC_CODE_BAD_VALUE;
-        value->doubtful = !(range->code & DC_HARMLESS);
+        value->doubtful = source->last_was_error;
         return;
     }
 }

@@ -107,9 +107,7 @@ static void check_groups(dc_node *node) {
     int groups = node->layer.window.groups, channels = node->in.channels, filters = dc_int(node, key);
     if (groups == 1 || !dc_sure(node, "groups") || !dc_sure(node, key)) return;
     bool known = dc_trusted(&node->in, DC_SETS_CHANNELS);
-    if (known && channels % groups) {
-        dc_complain(
-            node, "groups", DC_CODE_GROUPS,
+    if (known && channels % groups) { dc_complain(node, "groups", DC_CODE_GROUPS | (groups > channels ? DC_CRASHES : 0),
             "groups=%d does not divide the %d input channels, so Darknet never reads %d of them; %s", groups, channels,
             channels % groups,
             groups == filters
@@ -124,7 +122,7 @@ static void check_groups(dc_node *node) {
     } else {
         return;
     }
-    if (!node->network->source.as_darknet) node->doubt |= DC_SETS_CHANNELS;
+    dc_doubt(node, DC_SETS_CHANNELS);
 }
 
 static void check_dilation(dc_node *node) {
@@ -138,7 +136,7 @@ static void check_dilation(dc_node *node) {
         "map: it "
         "multiplies the padding by the dilation itself, and is right only with an odd size and pad=1 (padding=%d)",
         w->dilation, w->padding, w->size / 2);
-    if (!node->network->source.as_darknet) node->doubt |= DC_SETS_SIZE;
+    dc_doubt(node, DC_SETS_SIZE);
 }
 
 static void check_padding(const dc_node *node) {

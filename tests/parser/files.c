@@ -1,0 +1,140 @@
+/* Files as people save them, files that are no cfg, limits, and the form of a diagnostic. */
+#include "fixture.h"
+#include "invariants.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const harmless[][2] = {
+    {"\n", "\r\n"}, {"\n", " \t\n\t"}, {"=", " = "}, {",", " , "}, {"\n\n", "\n# r\xC3\xA9seau \xE7\xBD\x91\xE7\xBB\x9C, size=9\n"},
+    {"\n\n", "\n; caf\xE9 in Latin-1\n"}, {"\n\n", "\n\xC2\xA0\n"}, {"[route]", "[ route ]"}, {"=18\n", "=18#255\n"}, {"=18\n", "=18; 3 x 6\n"},
+    {"=18\n", "=18.0\n"}, {"=18\n", "=+18 // six each\n"}, {"=-2", "=- 2"}, {"24\n", "24,\n"}, {"24\n", "24 # big, small\n"},
+    {"0.001", "1e-3"}, {"num=06\n", "num=06"}, {"num=06\n", "num=06\n\x1A"}, {"5400\n", "5400 # 80%, 90%\n"},
+};
+
+START_TEST(ordinary_oddities_change_nothing) {
+    parse(detector);
+    const char *clean = fingerprint();
+    ck_assert_int_eq(parse(replaced_all(detector, harmless[_i][0], harmless[_i][1])), DC_OK);
+    ck_assert_str_eq(listing(), "");
+    ck_assert_str_eq(fingerprint(), clean);
+}
+END_TEST
+
+START_TEST(what_darknet_cannot_load_has_a_clean_text) {
+    parse(text_of("\xEF\xBB\xBF%s", replaced(replaced(detector, "[maxpool]", "[MaxPool]"), "[upsample]", "[upsample] # x2")));
+    ck_assert(dc_diagnostics_count(found, DC_WARNING) == 3 && dc_diagnostics_size(found) == 3);
+    ck_assert_str_eq(dc_network_clean_text(network), detector);
+
+    ck_assert_int_eq(parse(replaced_all(detector, "\n", "\r")), DC_OK);
+    only(DC_WARNING, "encoding", "CR alone");
+    ck_assert_str_eq(dc_network_clean_text(network), detector);
+
+    size_t size = 2 * strlen(detector) + 2;
+    char *wide = keep(calloc(size, 1));
+    wide[0] = '\xFF';
+    wide[1] = '\xFE';
+    for (size_t i = 0; detector[i]; i++) wide[2 * i + 2] = detector[i];
+    ck_assert_int_eq(parse_with(wide, size, (dc_read_options){0}), DC_OK);
+    only(DC_WARNING, "encoding", "UTF-16");
+    ck_assert_str_eq(dc_network_clean_text(network), detector);
+}
+END_TEST
+
+#define BYTES(text) text, sizeof(text) - 1
+static const struct {
+    const char *bytes;
+    size_t size;
+    const char *mention;
+} others[] = {
+    {BYTES(""), "empty"}, {BYTES(" \r\n"), "empty"}, {BYTES("\xEF\xBB\xBF"), "empty"}, {BYTES("# to do\n"), "comments"},
+    {BYTES("\n\n<!DOCTYPE html>\n[net]\n"), "HTML"}, {BYTES("<div>[net]</div>"), "HTML"}, {BYTES("404: Not Found"), "404"},
+    {BYTES("version https://git-lfs.github.com/spec/v1\n"), "LFS"}, {BYTES("{\"payload\": [1]}"), "JSON"}, {BYTES("{\\rtf1 [net]"), "RTF"},
+    {BYTES("\0\0\0\0\2\0\0\0\5\0\0\0\0\0\0\0\0\0\0\0"), "weights"}, {BYTES("PK\3\4\0"), "zip"}, {BYTES("[net]\nwidth=3\0\0"), "NUL"},
+    {BYTES("classes=2\ntrain=a.txt\n"), ".data"}, {BYTES("nc: 80\nbackbone:\n  [[-1, 1, Conv, [64, 6]]]\n"), "YAML"},
+    {BYTES("[metadata]\nname = x\n[options]\nzip_safe = 0\n[flake8]\n"), "no [net]"}, {BYTES("cat\ndog\n"), "no [net]"},
+};
+
+START_TEST(other_files_get_one_error_that_says_what_they_are) {
+    ck_assert_int_eq(parse_with(others[_i].bytes, others[_i].size, (dc_read_options){0}), DC_INVALID);
+    ck_assert_int_eq(only(DC_ERROR, "not-a-cfg", others[_i].mention)->line, 1);
+    ck_assert_int_eq(dc_network_size(network), 0);
+}
+END_TEST
+
+static char *repeated(const char *start, const char *piece, size_t count) {
+    char *text = keep(malloc(strlen(start) + count * strlen(piece) + 1)), *end = stpcpy(text, start);
+    while (count--) end = stpcpy(end, piece);
+    return text;
+}
+
+START_TEST(input_past_a_limit_is_refused) {
+    const char *net = "[net]\nwidth=2\nheight=2\nchannels=1\n";
+    ck_assert_int_eq(parse(repeated(net, "[max]\n", DC_MAX_LAYERS)), DC_OK);
+    ck_assert_int_eq(parse(repeated(net, "[max]\n", DC_MAX_LAYERS + 1)), DC_UNSUPPORTED);
+    only(DC_ERROR, "limit", "100000 layers");
+    ck_assert_ptr_null(network);
+    ck_assert_int_eq(parse(repeated(detector, "# 16 characters\n", DC_MAX_CFG_BYTES / 16)), DC_UNSUPPORTED);
+    only(DC_ERROR, "limit", "16 MB");
+    parse(text_of("%s[conv]\nfilters=60000\nsize=1\nactivation=relu\n[conv]\nfilters=60000\nsize=1\nactivation=relu\n", net));
+    only(DC_ERROR, "limit", "weights");
+    parse(repeated(net, "[max]\nsize=0\n", 2000));
+    ck_assert_uint_eq(dc_diagnostics_size(found), 501);
+    ck_assert_str_eq(dc_diagnostics_at(found, 500)->code, "too-many");
+}
+END_TEST
+
+START_TEST(a_diagnostic_reads_like_a_compilers) {
+    parse(replaced(detector, "activation=leaky", "\tactivation = leeky"));
+    ck_assert_str_eq(listing(), "t.cfg:27:15: error: activation=leeky is not a name that Darknet knows; Darknet uses relu. Write "
+                                "activation=leaky [unknown-value]\n"
+                                "    27 |  activation = leeky\n"
+                                "       |               ^~~~~\n"
+                                "   fix |  activation = leaky\n");
+    parse(replaced(detector, "=leaky", "=\033[2J\xFF\xE2\x80\xAE"));
+    ck_assert(!strpbrk(listing(), "\033\xFF\xAE"));
+    ck_assert_int_eq(dc_network_load("/no/such.cfg", NULL, found, &(dc_network *){NULL}), DC_IO_ERROR);
+    ck_assert(errno == ENOENT && strstr(listing(), "/no/such.cfg: error: cannot read it"));
+}
+END_TEST
+
+static unsigned next(unsigned *state, size_t bound) { return (unsigned)rand_r(state) % (unsigned)bound; }
+
+START_TEST(any_damage_keeps_the_invariants) {
+    static const char *const pieces[] = {"", "\n", "=", ",", "-", "0", "7", "2147483647", "#", "[", "]", " ", "\r", "\xEF\xBB\xBF", "e9", ".",
+                                         "\n[route]\nlayers=-1,0\n", "\ngroups=3\n", "\nstride=5\n", "\ndilation=2\n", "\n[avg]\n"};
+    unsigned state = (unsigned)_i;
+    const char *text = detector;
+    for (int step = 0; step < 60; step++) {
+        if (step % 6 == 0) text = detector;
+        size_t at = next(&state, strlen(text)), cut = next(&state, 4);
+        text = text_of("%.*s%s%s", (int)at, text, pieces[next(&state, COUNT(pieces))], text + strnlen(text, at + cut));
+        check_any_cfg(text, strlen(text));
+    }
+}
+END_TEST
+
+/* Inputs that once broke an invariant under the fuzzer. */
+static const char *const findings[] = {
+    "[net]",
+};
+
+START_TEST(fuzzer_findings_stay_fixed) {
+    check_any_cfg(findings[_i], strlen(findings[_i]));
+    check_any_cfg(text_of("%s\n", findings[_i]), strlen(findings[_i]) + 1); /* The length picks the kind of edit. */
+}
+END_TEST
+
+Suite *test_suite(void) {
+    TCase *tests;
+    Suite *suite = suite_of("files", &tests);
+    tcase_add_loop_test(tests, ordinary_oddities_change_nothing, 0, COUNT(harmless));
+    tcase_add_test(tests, what_darknet_cannot_load_has_a_clean_text);
+    tcase_add_loop_test(tests, other_files_get_one_error_that_says_what_they_are, 0, COUNT(others));
+    tcase_add_test(tests, input_past_a_limit_is_refused);
+    tcase_add_test(tests, a_diagnostic_reads_like_a_compilers);
+    tcase_add_loop_test(tests, any_damage_keeps_the_invariants, 0, 20);
+    tcase_add_loop_test(tests, fuzzer_findings_stay_fixed, 0, COUNT(findings));
+    return suite;
+}
