@@ -32,7 +32,7 @@ void *dc_allocate(dc_arena *arena, size_t count, size_t size) {
     return top->bytes + top->used - bytes;
 }
 
-char *dc_copy(dc_arena *arena, const char *text, size_t size) {
+char *dc_copy_text(dc_arena *arena, const char *text, size_t size) {
     char *copy = dc_allocate(arena, size + 1, 1);
     return size ? memcpy(copy, text, size) : copy;
 }

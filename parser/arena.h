@@ -15,7 +15,7 @@ typedef struct dc_arena {
 } dc_arena;
 
 void *dc_allocate(dc_arena *arena, size_t count, size_t size); /* zeroed */
-char *dc_copy(dc_arena *arena, const char *text, size_t size);
+char *dc_copy_text(dc_arena *arena, const char *text, size_t size);
 char *dc_format(dc_arena *arena, const char *format, ...) DC_PRINTF(2);
 char *dc_vformat(dc_arena *arena, const char *format, va_list args) __attribute__((format(printf, 2, 0)));
 void dc_arena_free(dc_arena *arena);

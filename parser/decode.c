@@ -60,7 +60,7 @@ dc_status dc_decode(dc_source *source, const char *bytes, size_t size, const cha
     dc_status status = refuse_other_files(source, utf16 ? source->text : bytes, utf16 ? source->size : size, kind);
     if (status != DC_OK) return status;
     if (!utf16) {
-        source->text = dc_copy(&source->arena, bytes, size);
+        source->text = dc_copy_text(&source->arena, bytes, size);
         source->size = size;
     }
     bool returns = convert_lone_returns(source);

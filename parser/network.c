@@ -32,7 +32,7 @@ static dc_status parse(void *context) {
     const parse_job *job = context;
     dc_network *network = job->network;
     dc_source *source = &network->source;
-    source->name = dc_copy(&source->arena, job->name, strlen(job->name));
+    source->name = dc_copy_text(&source->arena, job->name, strlen(job->name));
     dc_status status = dc_decode(source, job->text, job->size, "cfg");
     if (status == DC_UNSUPPORTED) return status;
     status = dc_outline(network, status == DC_OK ? dc_read_parts(source) : NULL);
@@ -55,6 +55,7 @@ dc_status dc_network_parse(const char *text, size_t size, const char *name, cons
     if (!network) return DC_NO_MEMORY;
     if (options) network->options = *options;
     network->source.as_darknet = network->options.as_darknet;
+    network->source.lenient_anchors = network->options.lenient_anchors;
     network->source.diagnostics = diagnostics;
     size_t first = dc_diagnostics_size(diagnostics);
     parse_job job = {network, size ? text : "", name ? name : "<cfg>", size};

@@ -91,7 +91,7 @@ void dc_fix_number(const dc_node *node, const char *key, double number) {
 }
 
 void dc_doubt(dc_node *node, int what) {
- if (node->network->source.last_was_error) node->doubt |= what;
+    if (node->network->source.last_was_error) node->doubt |= what;
 }
 
 char *dc_text(const dc_node *node, const char *format, ...) {

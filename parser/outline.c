@@ -141,7 +141,8 @@ static bool has_key(const dc_part *part, const char *key) {
 
 static void report_no_sections(dc_source *source, const dc_part *preamble, bool has_sections) {
     const char *what = "it has no [net] section, nor any other that Darknet knows";
-    if (!preamble->entries && !has_sections) what = source->text[strspn(source->text, " \t\r\n")] ? "it is empty but for comments" : "it is empty";
+    if (!preamble->entries && !has_sections)
+        what = source->text[strspn(source->text, " \t\r\n")] ? "it is empty but for comments" : "it is empty";
     if (has_key(preamble, "classes") && (has_key(preamble, "train") || has_key(preamble, "names")))
         what = "it has no [net] section, and looks like a .data file; give that to --data";
     if (has_key(preamble, "nc") || has_key(preamble, "backbone")) what = "it is YAML, as the PyTorch YOLOs use";
@@ -176,7 +177,7 @@ static dc_part *find_net(dc_source *source, dc_part *preamble) {
     bool keys = has_key(preamble, "width") || has_key(preamble, "inputs");
     bool misnamed = first && section_meant(first) == UNKNOWN && has_key(first, "width");
     bool any = first;
- const dc_part *known = first;
+    const dc_part *known = first;
     while (known && !dc_find_section(known->name)) known = known->next;
     if (!known && !keys && !misnamed) first = preamble->next = NULL;
     if (first || keys)
@@ -203,7 +204,7 @@ static void make_node(dc_network *network, int index, dc_part *part) {
         check_name(node);
     }
     if (index >= 0 && part->at.line < network->nodes[-1].layer.line) node->doubt = DC_SETS_SHAPE; /* above [net] */
-    char *shown = dc_copy(&network->source.arena, part->name, strnlen(part->name, 64));
+    char *shown = dc_copy_text(&network->source.arena, part->name, strnlen(part->name, 64));
     for (char *c = shown; *c; c++)
         if (*c < ' ' || *c > '~') *c = '?';
     node->layer = (dc_layer){.index = index,

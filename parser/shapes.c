@@ -225,11 +225,20 @@ static void check_blocks(dc_node *node) {
     }
 }
 
-static void check_divisible(dc_node *node, const char *key, double count, int trust, const char *what, int code) {
-    int parts = dc_int(node, key);
-    if (dc_sure(node, key) && dc_trusted(&node->in, trust) && fmod(count, parts) != 0)
-        dc_complain(node, key, code, "%s=%d does not divide the %.0f %s, which Darknet needs it to", key, parts, count,
-                    what);
+static void check_parts(const dc_node *node) {
+    int groups = dc_int(node, "groups"), kept = dc_int(node, "out_channels");
+    if (node->unknown || node->doubt || !dc_trusted(&node->in, DC_SETS_CHANNELS)) return;
+    if (node->across_channels && kept > node->in.channels)
+        dc_complain(node, "out_channels", DC_CODE_GROUPS,
+                    "out_channels=%d is more than the %d input channels, so Darknet fills the rest with -3.4e38; use "
+                    "%d or fewer",
+                    kept, node->in.channels, node->in.channels);
+    if (node->layer.type == DC_LAYER_SOFTMAX && dc_sure(node, "groups") && dc_trusted(&node->in, DC_SETS_SIZE) &&
+        fmod(dc_volume(&node->in), groups) != 0)
+        dc_complain(
+            node, "groups", DC_CODE_GROUPS | DC_CRASHES,
+            "groups=%d does not divide the %.0f inputs, so Darknet aborts; one softmax over all of them is groups=1",
+            groups, dc_volume(&node->in));
 }
 
 static dc_shape public_shape(const dc_flow *flow) {
@@ -267,11 +276,7 @@ void dc_infer_shapes(dc_network *network) {
         dc_check_window(node);
         check_blocks(node);
         dc_check_join(node);
-        if (node->across_channels)
-            check_divisible(node, "out_channels", node->in.channels, DC_SETS_CHANNELS, "input channels",
-                            DC_CODE_GROUPS);
-        if (node->layer.type == DC_LAYER_SOFTMAX)
-            check_divisible(node, "groups", dc_volume(&node->in), DC_SETS_SHAPE, "inputs", DC_CODE_GROUPS | DC_CRASHES);
+        check_parts(node);
         publish(node);
     }
     dc_explain_size(network);

@@ -19,9 +19,11 @@ static dc_severity severity_of(dc_level level, bool as_darknet) {
 void dc_vreport(dc_source *source, int code, dc_span at, const char *format, va_list args) {
     const dc_code_info *info = &dc_codes[code & ~(DC_HARMLESS | DC_CRASHES)];
     source->last_level = code & DC_HARMLESS ? DC_LEVEL_ODD : code & DC_CRASHES ? DC_LEVEL_FATAL : info->level;
-    dc_severity severity = severity_of(source->last_level, source->as_darknet);
+    bool about_anchors = info == &dc_codes[DC_CODE_HEAD_ANCHORS] || info == &dc_codes[DC_CODE_HEAD_MASK];
+    dc_severity severity =
+        severity_of(source->last_level, source->as_darknet || (source->lenient_anchors && about_anchors));
     source->last_was_error = severity == DC_ERROR;
- int earlier = source->counts[severity]++;
+    int earlier = source->counts[severity]++;
     source->last_stored = earlier < MOST_SHOWN && dc_diagnostics_vadd(source->diagnostics, severity, info->name,
                                                                       source->name, at, format, args);
     if (earlier == MOST_SHOWN)

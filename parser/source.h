@@ -19,11 +19,11 @@ typedef struct dc_source {
     size_t size;
     const char *newline; /* as this file writes it */
     bool recoded;        /* `text` is not the file's bytes */
-    bool as_darknet;
+    bool as_darknet, lenient_anchors;
     dc_diagnostics *diagnostics;
     int counts[DC_ERROR + 1];
     dc_level last_level; /* of the problem just reported */
- bool last_was_error;
+    bool last_was_error;
     bool last_stored;
     dc_change *changes;
 } dc_source;

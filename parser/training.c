@@ -92,6 +92,15 @@ static void check_steps(const dc_node *net, const char *policy) {
     }
 }
 
+static void check_rate(const dc_node *net) {
+    if (dc_layer_float(&net->layer, "learning_rate") == 0)
+        dc_complain(net, "learning_rate", DC_CODE_OUT_OF_RANGE | DC_HARMLESS,
+                    "with learning_rate=0 nothing learns; 0.001 is usual");
+    if (dc_layer_float(&net->layer, "momentum") == 1)
+        dc_complain(net, "momentum", DC_CODE_OUT_OF_RANGE | DC_HARMLESS,
+                    "with momentum=1 old gradients never fade; 0.9 is usual");
+}
+
 static void check_schedule(const dc_node *net) {
     const char *policy = dc_layer_string(&net->layer, "policy");
     int end = dc_int(net, "max_batches"), burn_in = dc_int(net, "burn_in");
@@ -156,6 +165,7 @@ static void check_mini_batch(const dc_network *network) {
 
 void dc_check_training(dc_network *network) {
     check_batch(&network->nodes[-1]);
+    check_rate(&network->nodes[-1]);
     check_schedule(&network->nodes[-1]);
     check_random(network);
     check_mini_batch(network);

@@ -33,7 +33,7 @@ static const char *misfit(const dc_key *key, double number) {
 }
 
 static char *without(dc_source *source, const char *text, const char *unwanted) {
-    char *copy = dc_copy(&source->arena, text, strlen(text)), *out = copy;
+    char *copy = dc_copy_text(&source->arena, text, strlen(text)), *out = copy;
     for (; *text; text++)
         if (!strchr(unwanted, *text)) *out++ = *text;
     *out = '\0';
@@ -165,10 +165,14 @@ static reading read_word(dc_source *source, dc_value *value) {
 static reading read_meant(dc_source *source, dc_value *value) {
     reading r = {.right = value->entry->value, .code = DC_CODE_UNKNOWN_VALUE};
     if (!*value->entry->value)
-        r = (reading){"has no value", NULL, value->key->type <= DC_FLOAT ? DC_CODE_BAD_NUMBER : DC_CODE_UNKNOWN_VALUE};
+        r = (reading){"has no value", NULL,
+                      value->key->type <= DC_FLOAT      ? DC_CODE_BAD_NUMBER
+                      : value->key->type >= DC_INTEGERS ? DC_CODE_BAD_LIST
+                                                        : r.code};
     else if (value->key->type == DC_PATH && strchr(r.right, ' '))
- r = (reading){"has a space in it", NULL, r.code};
- else if (value->key->type == DC_PATH) value->string = r.right;
+        r = (reading){"has a space in it", NULL, r.code};
+    else if (value->key->type == DC_PATH)
+        value->string = r.right;
     else if (value->key->type == DC_WORD)
         r = read_word(source, value);
     else
@@ -254,7 +258,9 @@ static void report_reading(dc_source *source, const dc_value *value, const dc_va
     const dc_entry *entry = value->entry;
     const char *name = value->key->name, *effect = describe_stock(source, value, stock);
     bool comment = entry->comment_at.start < entry->comment_at.end;
-    int level = agree(value, stock) ? DC_HARMLESS : stock->unknown && entry->stock_value ? DC_CRASHES : 0;
+    int level = agree(value, stock)                                                         ? DC_HARMLESS
+                : stock->unknown && (entry->stock_value || value->key->flags & DC_REQUIRED) ? DC_CRASHES
+                                                                                            : 0;
     if (entry->value_flaw == DC_FLAW_LOOKALIKE && r.right)
         r.cause = dc_format(&source->arena, "holds %s", dc_describe_lookalike(source, entry->value_at));
     if (!r.cause && comment) {
@@ -284,7 +290,7 @@ void dc_check_range(dc_source *source, dc_value *value) {
     }
 }
 
-bool dc_read_value(dc_source *source, dc_value *value) {
+static bool read_both(dc_source *source, dc_value *value) {
     reading r = read_meant(source, value);
     dc_value stock = read_stock(source, value);
     bool same = agree(value, &stock);
@@ -294,4 +300,12 @@ bool dc_read_value(dc_source *source, dc_value *value) {
     if (!same && !stock.unknown && (source->as_darknet || (value->unknown && value->key->choices))) *value = stock;
     dc_check_range(source, value);
     return true;
+}
+
+bool dc_read_value(dc_source *source, dc_value *value) {
+    bool as_darknet = source->as_darknet;
+    source->as_darknet |= source->lenient_anchors && strcmp(value->key->name, "anchors") == 0;
+    bool set = read_both(source, value);
+    source->as_darknet = as_darknet;
+    return set;
 }

@@ -107,7 +107,9 @@ static void check_groups(dc_node *node) {
     int groups = node->layer.window.groups, channels = node->in.channels, filters = dc_int(node, key);
     if (groups == 1 || !dc_sure(node, "groups") || !dc_sure(node, key)) return;
     bool known = dc_trusted(&node->in, DC_SETS_CHANNELS);
-    if (known && channels % groups) { dc_complain(node, "groups", DC_CODE_GROUPS | (groups > channels ? DC_CRASHES : 0),
+    if (known && channels % groups) {
+        dc_complain(
+            node, "groups", DC_CODE_GROUPS | (groups > channels ? DC_CRASHES : 0),
             "groups=%d does not divide the %d input channels, so Darknet never reads %d of them; %s", groups, channels,
             channels % groups,
             groups == filters

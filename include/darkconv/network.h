@@ -103,8 +103,9 @@ typedef struct dc_network dc_network;
 
 /* All zero, or a null pointer, gives the defaults. */
 typedef struct dc_read_options {
-    bool as_darknet;   /* take Darknet's reading where it differs, and make errors that it survives warnings */
-    int width, height; /* replace the cfg's input size where not 0 */
+    bool as_darknet;      /* take Darknet's reading where it differs, and make errors that it survives warnings */
+    int width, height;    /* replace the cfg's input size where not 0 */
+    bool lenient_anchors; /* as_darknet for the heads' anchors alone, which no layer's shape or weights depend on */
 } dc_read_options;
 
 /* Reads and checks a cfg, adding what it finds to `diagnostics`. `name` is what they call the file.

@@ -27,8 +27,8 @@ static void print_default(const dc_key *key) {
 }
 
 static void print_values(const dc_key *key) {
-    static const char *const types[] = {[DC_INTEGER] = "integer", [DC_FLOAT] = "number", [DC_WORD] = "name",
-        [DC_PATH] = "text", [DC_INTEGERS] = "integers", [DC_FLOATS] = "numbers"};
+    static const char *const types[] = {[DC_INTEGER] = "integer", [DC_FLOAT] = "number",      [DC_WORD] = "name",
+                                        [DC_PATH] = "text",       [DC_INTEGERS] = "integers", [DC_FLOATS] = "numbers"};
     if (strstr(key->name, "activation")) {
         printf("[activation](#activations)");
     } else if (key->choices) {
@@ -60,11 +60,14 @@ static void print_activations(void) {
 }
 
 static void print_forks(void) {
-    puts("\n## Names from other forks\n\n`check` knows these, and says that AlexeyAB's Darknet does not.\n\n| Name | Instead |\n|---|---|");
+    puts("\n## Names from other forks\n\n`check` knows these, and says that AlexeyAB's Darknet does not.\n\n| Name | "
+         "Instead |\n|---|---|");
     for (const dc_fork_section *fork = dc_fork_sections; fork->name; fork++)
         printf("| `[%s]` | %s |\n", fork->name, fork->advice ? fork->advice : "no equivalent");
     for (const dc_synonym *other = dc_find_key_anywhere("activation", NULL)->choices->synonyms; other->theirs; other++)
-        if (other->fork) printf("| `activation=%s` | %s%s |\n", other->theirs, other->ours ? "use " : "", other->ours ? other->ours : "no equivalent");
+        if (other->fork)
+            printf("| `activation=%s` | %s%s |\n", other->theirs, other->ours ? "use " : "",
+                   other->ours ? other->ours : "no equivalent");
 }
 
 static void print_format(void) {
@@ -86,11 +89,16 @@ static void print_format(void) {
 }
 
 static void print_codes(void) {
-    static const char *const levels[] = {[DC_LEVEL_FATAL] = "error", [DC_LEVEL_MISREAD] = "error (survived)",
-        [DC_LEVEL_UNLOADABLE] = "warning (cleaned)", [DC_LEVEL_ODD] = "warning", [DC_LEVEL_NOTE] = "note"};
+    static const char *const levels[] = {[DC_LEVEL_FATAL] = "error",
+                                         [DC_LEVEL_MISREAD] = "error (survived)",
+                                         [DC_LEVEL_UNLOADABLE] = "warning (cleaned)",
+                                         [DC_LEVEL_ODD] = "warning",
+                                         [DC_LEVEL_NOTE] = "note"};
     print_title("Diagnostic codes");
-    puts("Codes are stable; the wording of messages is not. The table gives each code's usual severity. A case in which\n"
-         "Darknet still ends up with what was meant is only a warning, and one that makes it crash is always an error.\n\n"
+    puts("Codes are stable; the wording of messages is not. The table gives each code's usual severity. A case in "
+         "which\n"
+         "Darknet still ends up with what was meant is only a warning, and one that makes it crash is always an "
+         "error.\n\n"
          "- *survived*: Darknet runs on, so `--as-darknet` makes it a warning.\n"
          "- *cleaned*: Darknet cannot load the file, but the plugin hands it the clean text.\n\n"
          "| Code | Severity | Meaning |\n|---|---|---|");

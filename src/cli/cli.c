@@ -76,8 +76,9 @@ dc_read_options cli_read_options(void) {
     return options;
 }
 
-cli_cfg cli_load(const char *path) {
-    dc_read_options options = cli_read_options();
+cli_cfg cli_load(const char *path) { return cli_load_with(path, cli_read_options()); }
+
+cli_cfg cli_load_with(const char *path, dc_read_options options) {
     cli_cfg cfg = {.diagnostics = cli_need(dc_diagnostics_create())};
     dc_status status = strcmp(path, "-") == 0
                            ? dc_network_read(stdin, "<stdin>", &options, cfg.diagnostics, &cfg.network)

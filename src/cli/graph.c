@@ -22,10 +22,10 @@ typedef struct cell {
 
 typedef struct picture {
     FILE *stream;
-    cell *cells;                 /* by layer, from -1 */
+    cell *cells;                          /* by layer, from -1 */
     int (*gutters)[LANES][MOST_ROWS + 1]; /* right of each column: the signal in each lane, from above the first row */
- int signal; /* of the edge being routed; edges from one layer may share a lane */
-    int overhead_free[LANES];    /* above the columns: the gutter from which each lane is free */
+    int signal;                           /* of the edge being routed; edges from one layer may share a lane */
+    int overhead_free[LANES];             /* above the columns: the gutter from which each lane is free */
 } picture;
 
 static point centre(cell at) { return (point){at.column * COLUMN_PITCH, -at.row * ROW_PITCH}; }
@@ -58,15 +58,15 @@ static const char *fill_colour(const dc_layer *layer) {
 
 /* One line of a label, cut to fit its box. */
 static void write_line(FILE *stream, const char *text) {
- int room = strlen(text) > LINE_LENGTH ? LINE_LENGTH - 3 : LINE_LENGTH;
+    int room = strlen(text) > LINE_LENGTH ? LINE_LENGTH - 3 : LINE_LENGTH;
     for (; *text && room--; text++) {
         if (*text == '"' || *text == '\\') fputc('\\', stream);
         if (*text == '&')
             fputs("&amp;", stream);
         else
             fputc(*text, stream);
-}
- if (*text) fputs("...", stream);
+    }
+    if (*text) fputs("...", stream);
 }
 
 static void write_box(const picture *p, const dc_layer *layer) {
@@ -76,11 +76,13 @@ static void write_box(const picture *p, const dc_layer *layer) {
     dc_shape shape = layer->output;
     point at = centre(p->cells[layer->index]);
     fprintf(p->stream, "  %d [label=\"", layer->index);
-    char *result = shape.c ? cli_text("%dx%dx%d%s%s", shape.c, shape.h, shape.w, *options ? "  " : "", options) : cli_text("?");
+    char *result =
+        shape.c ? cli_text("%dx%dx%d%s%s", shape.c, shape.h, shape.w, *options ? "  " : "", options) : cli_text("?");
     write_line(p->stream, title);
     fputs("\\n", p->stream);
     write_line(p->stream, result);
-    fprintf(p->stream, "\", tooltip=\"line %d %s\", fillcolor=\"%s\", pos=\"%d,%d\"];\n", layer->line, options, fill_colour(layer), at.x, at.y);
+    fprintf(p->stream, "\", tooltip=\"line %d %s\", fillcolor=\"%s\", pos=\"%d,%d\"];\n", layer->line, options,
+            fill_colour(layer), at.x, at.y);
     free(result);
     free(title);
     free(window);
@@ -118,7 +120,8 @@ static int route_edge(picture *p, cell from, cell to, bool straight, point path[
         return 2;
     }
     a = (point){a.x + BOX_WIDTH / 2, a.y - PORT_OFFSET};
-    b = (point){b.x + (from.column == to.column ? 1 : -1) * BOX_WIDTH / 2, b.y + (from.column == to.column ? PORT_OFFSET : 0)};
+    b = (point){b.x + (from.column == to.column ? 1 : -1) * BOX_WIDTH / 2,
+                b.y + (from.column == to.column ? PORT_OFFSET : 0)};
     bool far = to.column > from.column + 1;
     int x = take_gutter(p, from.column, from.row, far ? -1 : to.row);
     path[count++] = a;
@@ -136,21 +139,24 @@ static int route_edge(picture *p, cell from, cell to, bool straight, point path[
 
 static void write_edge(picture *p, int from, int to, const char *colour) {
     point path[6];
- p->signal = from + 2;
- int count = route_edge(p, p->cells[from], p->cells[to], from + 1 == to, path);
+    p->signal = from + 2;
+    int count = route_edge(p, p->cells[from], p->cells[to], from + 1 == to, path);
     point tip = path[count - 1], *end = &path[count - 1], before = path[count - 2];
     end->x -= ARROW * ((tip.x > before.x) - (tip.x < before.x));
     end->y -= ARROW * ((tip.y > before.y) - (tip.y < before.y));
-    fprintf(p->stream, "  %d -> %d [color=\"%s\", pos=\"e,%d,%d %d,%d", from, to, colour, tip.x, tip.y, path[0].x, path[0].y);
+    fprintf(p->stream, "  %d -> %d [color=\"%s\", pos=\"e,%d,%d %d,%d", from, to, colour, tip.x, tip.y, path[0].x,
+            path[0].y);
     for (int i = 1; i < count; i++) /* each straight piece as a cubic curve */
-        fprintf(p->stream, " %d,%d %d,%d %d,%d", path[i - 1].x, path[i - 1].y, path[i].x, path[i].y, path[i].x, path[i].y);
+        fprintf(p->stream, " %d,%d %d,%d %d,%d", path[i - 1].x, path[i - 1].y, path[i].x, path[i].y, path[i].x,
+                path[i].y);
     fputs("\"];\n", p->stream);
 }
 
 static void write_edges(picture *p, const dc_layer *layer) {
     bool route = layer->type == DC_LAYER_ROUTE;
     if (!route && layer->type != DC_LAYER_IMPLICIT) write_edge(p, layer->index - 1, layer->index, "#444444");
-    for (int i = 0; i < layer->source_count; i++) write_edge(p, layer->sources[i], layer->index, route ? "#d97a00" : "#2a8c2a");
+    for (int i = 0; i < layer->source_count; i++)
+        write_edge(p, layer->sources[i], layer->index, route ? "#d97a00" : "#2a8c2a");
 }
 
 void cli_write_graph(const dc_network *network, FILE *stream) {

@@ -10,11 +10,28 @@ static glob_t files;
 
 /* These two do hold mistakes: a mask past num, and two anchors with no comma between. */
 static const char *known_mistake(const char *path) {
-    return strstr(path, "/cspx-p7-mish.cfg") ? "head-anchors" : strstr(path, "/cspx-p7-mish_hp.cfg") ? "bad-list" : NULL;
+    return strstr(path, "/cspx-p7-mish.cfg")      ? "head-anchors"
+           : strstr(path, "/cspx-p7-mish_hp.cfg") ? "bad-list"
+                                                  : NULL;
 }
 
 static void compare_row(char *row) {
-    enum { INDEX, SECTION, OUT_W, OUT_H, OUT_C, OUTPUTS, SIZE, STRIDE_X, STRIDE_Y, PADDING, DILATION, GROUPS, WEIGHTS, COLUMNS };
+    enum {
+        INDEX,
+        SECTION,
+        OUT_W,
+        OUT_H,
+        OUT_C,
+        OUTPUTS,
+        SIZE,
+        STRIDE_X,
+        STRIDE_Y,
+        PADDING,
+        DILATION,
+        GROUPS,
+        WEIGHTS,
+        COLUMNS
+    };
     int cell[COLUMNS];
     for (int i = 0; i < COLUMNS; i++) cell[i] = atoi(strsep(&row, "\t"));
     const dc_layer *l = layer(cell[INDEX]);
@@ -26,15 +43,21 @@ static void compare_row(char *row) {
     if (l->type != DC_LAYER_CONVOLUTIONAL) return;
     const dc_window *w = &l->window;
     const dc_layer *owner = l->shares < 0 ? l : layer(l->shares);
-    ck_assert(w->size == cell[SIZE] && w->stride_w == cell[STRIDE_X] && w->stride_h == cell[STRIDE_Y] && w->dilation == cell[DILATION] &&
-              w->groups == cell[GROUPS] && owner->tensors[owner->tensor_count - 1].count == cell[WEIGHTS]);
+    ck_assert(w->size == cell[SIZE] && w->stride_w == cell[STRIDE_X] && w->stride_h == cell[STRIDE_Y] &&
+              w->dilation == cell[DILATION] && w->groups == cell[GROUPS] &&
+              owner->tensors[owner->tensor_count - 1].count == cell[WEIGHTS]);
 }
 
 START_TEST(reads_as_darknet_does) {
-    const char *path = files.gl_pathv[_i], *mistake = known_mistake(path), *stem = text_of("%.*s", (int)strlen(path) - 4, path);
+    const char *path = files.gl_pathv[_i], *mistake = known_mistake(path),
+               *stem = text_of("%.*s", (int)strlen(path) - 4, path);
     found = dc_diagnostics_create();
     ck_assert_msg(dc_network_load(path, NULL, found, &network) == (mistake ? DC_INVALID : DC_OK), "%s", listing());
-    if (mistake) ck_assert_ptr_nonnull(strstr(listing(), mistake));
+    if (mistake) {
+        ck_assert_ptr_nonnull(strstr(listing(), mistake));
+        dc_network_destroy(network);
+        ck_assert_int_eq(dc_network_load(path, &(dc_read_options){.lenient_anchors = true}, NULL, &network), DC_OK);
+    }
     for (int i = 0; i < dc_network_size(network); i++) ck_assert_int_gt(layer(i)->output.c, 0);
 
     FILE *golden = fopen(text_of("%s.shapes.tsv", stem), "r");

@@ -12,8 +12,12 @@ static const char *edited(const char *text, dc_edit edit, dc_status expected) {
 }
 
 START_TEST(retargeting_keeps_comments_and_layout) {
-    const char *before = text_of("\xEF\xBB\xBF%s", replaced_all(replaced(detector, "filters=18", "\tfilters = 18 # head"), "\n", "\r\n"));
-    const char *changes[][2] = {{"= 18 #", "= 24 #"}, {"=018", "=24"}, {"classes=1", "classes=3"}, {"classes=01", "classes=3"},
+    const char *before = text_of("\xEF\xBB\xBF%s",
+                                 replaced_all(replaced(detector, "filters=18", "\tfilters = 18 # head"), "\n", "\r\n"));
+    const char *changes[][2] = {{"= 18 #", "= 24 #"},
+                                {"=018", "=24"},
+                                {"classes=1", "classes=3"},
+                                {"classes=01", "classes=3"},
                                 {"width=64", "width=128"}};
     const char *after = before;
     for (int i = 0; i < COUNT(changes); i++) after = replaced(after, changes[i][0], changes[i][1]);
@@ -33,7 +37,9 @@ START_TEST(every_kind_of_head_is_retargeted) {
         {INPUT "[conv]\n" LINEAR "[yolo]\nanchors=1,2", 12},
         {INPUT "[conv]\nfilters=20\n" LINEAR "[Gaussian_yolo]\nclasses=1\nnum=2\nanchors=1,2,3,4\n", 32},
         {INPUT "[conv]\nfilters=12\n" LINEAR "[dropout]\n[region]\nclasses=1\nnum=2\nanchors=1,2,3,4\n", 24},
-        {INPUT "[connected]\noutput=9\nactivation=linear\n[detection]\nside=2\ncoords=4\nclasses=1\n[route]\nlayers=0\n[cost]\n", 48},
+        {INPUT "[connected]\noutput=9\nactivation=linear\n[detection]\nside=2\ncoords=4\nclasses=1\n[route]\nlayers="
+               "0\n[cost]\n",
+         48},
         {INPUT "[conv]\nfilters=1000\n" LINEAR "[avgpool]\n[softmax]\n[cost]\n", 7},
     };
     ck_assert_int_eq(parse(edited(heads[_i].text, (dc_edit){.classes = 7}, DC_OK)), DC_OK);
@@ -46,7 +52,8 @@ START_TEST(what_would_break_the_network_is_refused) {
     only(DC_ERROR, "input-size", "56 and 59");
     ck_assert_ptr_null(edited(INPUT "[maxpool]\n", (dc_edit){.classes = 2}, DC_INVALID));
     only(DC_ERROR, "retarget", "no classes");
-    ck_assert_ptr_null(edited(replaced(detector, "num=6", "num=6\ncounters_per_class=5"), (dc_edit){.classes = 2}, DC_INVALID));
+    ck_assert_ptr_null(
+        edited(replaced(detector, "num=6", "num=6\ncounters_per_class=5"), (dc_edit){.classes = 2}, DC_INVALID));
     only(DC_ERROR, "head-classes", "counters_per_class");
     ck_assert_ptr_null(edited(detector, (dc_edit){.classes = 2147483647}, DC_INVALID));
     ck_assert_ptr_null(edited("<html>", (dc_edit){.fix = true}, DC_INVALID));
@@ -56,7 +63,8 @@ END_TEST
 
 START_TEST(a_comment_is_lifted_and_not_lost) {
     const char *before = replaced(detector, "activation=leaky", "  Activation=leeky # was relu");
-    ck_assert_str_eq(edited(before, (dc_edit){.fix = true}, DC_OK), replaced(detector, "activation=leaky", "  # was relu\n  activation=leaky"));
+    ck_assert_str_eq(edited(before, (dc_edit){.fix = true}, DC_OK),
+                     replaced(detector, "activation=leaky", "  # was relu\n  activation=leaky"));
 }
 END_TEST
 

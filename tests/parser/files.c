@@ -7,10 +7,25 @@
 #include <string.h>
 
 static const char *const harmless[][2] = {
-    {"\n", "\r\n"}, {"\n", " \t\n\t"}, {"=", " = "}, {",", " , "}, {"\n\n", "\n# r\xC3\xA9seau \xE7\xBD\x91\xE7\xBB\x9C, size=9\n"},
-    {"\n\n", "\n; caf\xE9 in Latin-1\n"}, {"\n\n", "\n\xC2\xA0\n"}, {"[route]", "[ route ]"}, {"=18\n", "=18#255\n"}, {"=18\n", "=18; 3 x 6\n"},
-    {"=18\n", "=18.0\n"}, {"=18\n", "=+18 // six each\n"}, {"=-2", "=- 2"}, {"24\n", "24,\n"}, {"24\n", "24 # big, small\n"},
-    {"0.001", "1e-3"}, {"num=06\n", "num=06"}, {"num=06\n", "num=06\n\x1A"}, {"5400\n", "5400 # 80%, 90%\n"},
+    {"\n", "\r\n"},
+    {"\n", " \t\n\t"},
+    {"=", " = "},
+    {",", " , "},
+    {"\n\n", "\n# r\xC3\xA9seau \xE7\xBD\x91\xE7\xBB\x9C, size=9\n"},
+    {"\n\n", "\n; caf\xE9 in Latin-1\n"},
+    {"\n\n", "\n\xC2\xA0\n"},
+    {"[route]", "[ route ]"},
+    {"=18\n", "=18#255\n"},
+    {"=18\n", "=18; 3 x 6\n"},
+    {"=18\n", "=18.0\n"},
+    {"=18\n", "=+18 // six each\n"},
+    {"=-2", "=- 2"},
+    {"24\n", "24,\n"},
+    {"24\n", "24 # big, small\n"},
+    {"0.001", "1e-3"},
+    {"num=06\n", "num=06"},
+    {"num=06\n", "num=06\n\x1A"},
+    {"5400\n", "5400 # 80%, 90%\n"},
 };
 
 START_TEST(ordinary_oddities_change_nothing) {
@@ -23,7 +38,8 @@ START_TEST(ordinary_oddities_change_nothing) {
 END_TEST
 
 START_TEST(what_darknet_cannot_load_has_a_clean_text) {
-    parse(text_of("\xEF\xBB\xBF%s", replaced(replaced(detector, "[maxpool]", "[MaxPool]"), "[upsample]", "[upsample] # x2")));
+    parse(text_of("\xEF\xBB\xBF%s",
+                  replaced(replaced(detector, "[maxpool]", "[MaxPool]"), "[upsample]", "[upsample] # x2")));
     ck_assert(dc_diagnostics_count(found, DC_WARNING) == 3 && dc_diagnostics_size(found) == 3);
     ck_assert_str_eq(dc_network_clean_text(network), detector);
 
@@ -48,12 +64,23 @@ static const struct {
     size_t size;
     const char *mention;
 } others[] = {
-    {BYTES(""), "empty"}, {BYTES(" \r\n"), "empty"}, {BYTES("\xEF\xBB\xBF"), "empty"}, {BYTES("# to do\n"), "comments"},
-    {BYTES("\n\n<!DOCTYPE html>\n[net]\n"), "HTML"}, {BYTES("<div>[net]</div>"), "HTML"}, {BYTES("404: Not Found"), "404"},
-    {BYTES("version https://git-lfs.github.com/spec/v1\n"), "LFS"}, {BYTES("{\"payload\": [1]}"), "JSON"}, {BYTES("{\\rtf1 [net]"), "RTF"},
-    {BYTES("\0\0\0\0\2\0\0\0\5\0\0\0\0\0\0\0\0\0\0\0"), "weights"}, {BYTES("PK\3\4\0"), "zip"}, {BYTES("[net]\nwidth=3\0\0"), "NUL"},
-    {BYTES("classes=2\ntrain=a.txt\n"), ".data"}, {BYTES("nc: 80\nbackbone:\n  [[-1, 1, Conv, [64, 6]]]\n"), "YAML"},
-    {BYTES("[metadata]\nname = x\n[options]\nzip_safe = 0\n[flake8]\n"), "no [net]"}, {BYTES("cat\ndog\n"), "no [net]"},
+    {BYTES(""), "empty"},
+    {BYTES(" \r\n"), "empty"},
+    {BYTES("\xEF\xBB\xBF"), "empty"},
+    {BYTES("# to do\n"), "comments"},
+    {BYTES("\n\n<!DOCTYPE html>\n[net]\n"), "HTML"},
+    {BYTES("<div>[net]</div>"), "HTML"},
+    {BYTES("404: Not Found"), "404"},
+    {BYTES("version https://git-lfs.github.com/spec/v1\n"), "LFS"},
+    {BYTES("{\"payload\": [1]}"), "JSON"},
+    {BYTES("{\\rtf1 [net]"), "RTF"},
+    {BYTES("\0\0\0\0\2\0\0\0\5\0\0\0\0\0\0\0\0\0\0\0"), "weights"},
+    {BYTES("PK\3\4\0"), "zip"},
+    {BYTES("[net]\nwidth=3\0\0"), "NUL"},
+    {BYTES("classes=2\ntrain=a.txt\n"), ".data"},
+    {BYTES("nc: 80\nbackbone:\n  [[-1, 1, Conv, [64, 6]]]\n"), "YAML"},
+    {BYTES("[metadata]\nname = x\n[options]\nzip_safe = 0\n[flake8]\n"), "no [net]"},
+    {BYTES("cat\ndog\n"), "no [net]"},
 };
 
 START_TEST(other_files_get_one_error_that_says_what_they_are) {
@@ -77,7 +104,8 @@ START_TEST(input_past_a_limit_is_refused) {
     ck_assert_ptr_null(network);
     ck_assert_int_eq(parse(repeated(detector, "# 16 characters\n", DC_MAX_CFG_BYTES / 16)), DC_UNSUPPORTED);
     only(DC_ERROR, "limit", "16 MB");
-    parse(text_of("%s[conv]\nfilters=60000\nsize=1\nactivation=relu\n[conv]\nfilters=60000\nsize=1\nactivation=relu\n", net));
+    parse(text_of("%s[conv]\nfilters=60000\nsize=1\nactivation=relu\n[conv]\nfilters=60000\nsize=1\nactivation=relu\n",
+                  net));
     only(DC_ERROR, "limit", "weights");
     parse(repeated(net, "[max]\nsize=0\n", 2000));
     ck_assert_uint_eq(dc_diagnostics_size(found), 501);
@@ -87,11 +115,12 @@ END_TEST
 
 START_TEST(a_diagnostic_reads_like_a_compilers) {
     parse(replaced(detector, "activation=leaky", "\tactivation = leeky"));
-    ck_assert_str_eq(listing(), "t.cfg:27:15: error: activation=leeky is not a name that Darknet knows; Darknet uses relu. Write "
-                                "activation=leaky [unknown-value]\n"
-                                "    27 |  activation = leeky\n"
-                                "       |               ^~~~~\n"
-                                "   fix |  activation = leaky\n");
+    ck_assert_str_eq(listing(),
+                     "t.cfg:27:15: error: activation=leeky is not a name that Darknet knows; Darknet uses relu. Write "
+                     "activation=leaky [unknown-value]\n"
+                     "    27 |  activation = leeky\n"
+                     "       |               ^~~~~\n"
+                     "   fix |  activation = leaky\n");
     parse(replaced(detector, "=leaky", "=\033[2J\xFF\xE2\x80\xAE"));
     ck_assert(!strpbrk(listing(), "\033\xFF\xAE"));
     ck_assert_int_eq(dc_network_load("/no/such.cfg", NULL, found, &(dc_network *){NULL}), DC_IO_ERROR);
@@ -102,8 +131,27 @@ END_TEST
 static unsigned next(unsigned *state, size_t bound) { return (unsigned)rand_r(state) % (unsigned)bound; }
 
 START_TEST(any_damage_keeps_the_invariants) {
-    static const char *const pieces[] = {"", "\n", "=", ",", "-", "0", "7", "2147483647", "#", "[", "]", " ", "\r", "\xEF\xBB\xBF", "e9", ".",
-                                         "\n[route]\nlayers=-1,0\n", "\ngroups=3\n", "\nstride=5\n", "\ndilation=2\n", "\n[avg]\n"};
+    static const char *const pieces[] = {"",
+                                         "\n",
+                                         "=",
+                                         ",",
+                                         "-",
+                                         "0",
+                                         "7",
+                                         "2147483647",
+                                         "#",
+                                         "[",
+                                         "]",
+                                         " ",
+                                         "\r",
+                                         "\xEF\xBB\xBF",
+                                         "e9",
+                                         ".",
+                                         "\n[route]\nlayers=-1,0\n",
+                                         "\ngroups=3\n",
+                                         "\nstride=5\n",
+                                         "\ndilation=2\n",
+                                         "\n[avg]\n"};
     unsigned state = (unsigned)_i;
     const char *text = detector;
     for (int step = 0; step < 60; step++) {

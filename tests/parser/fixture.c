@@ -84,7 +84,8 @@ const dc_diagnostic *only(dc_severity severity, const char *code, const char *me
     ck_assert_msg(alone, "expected one %s, %s, in:\n%s", dc_severity_name(severity), code, listing());
     const dc_diagnostic *d = dc_diagnostics_at(found, 0);
     for (size_t i = 1; d->severity != severity; i++) d = dc_diagnostics_at(found, i);
-    ck_assert_msg((!code || strcmp(d->code, code) == 0) && strstr(d->message, mention), "expected %s with '%s' in:\n%s", code, mention, listing());
+    ck_assert_msg((!code || strcmp(d->code, code) == 0) && strstr(d->message, mention), "expected %s with '%s' in:\n%s",
+                  code, mention, listing());
     return d;
 }
 
@@ -106,8 +107,9 @@ char *fingerprint(void) {
                          dc_layer_string(layer(-1), "policy"));
     for (int i = 0; i < dc_network_size(network); i++) {
         const dc_layer *l = layer(i);
-        text = text_of("%s|%d %dx%dx%d p%d %lld %s %d %d", text, l->type, l->output.c, l->output.h, l->output.w, l->window.padding,
-                       (long long)l->parameters, l->activation ? l->activation : "", dc_layer_list(l, "anchors", NULL), dc_layer_int(l, "num"));
+        text = text_of("%s|%d %dx%dx%d p%d %lld %s %d %d", text, l->type, l->output.c, l->output.h, l->output.w,
+                       l->window.padding, (long long)l->parameters, l->activation ? l->activation : "",
+                       dc_layer_list(l, "anchors", NULL), dc_layer_int(l, "num"));
     }
     return text;
 }

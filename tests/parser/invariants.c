@@ -53,7 +53,8 @@ static void check_layers(const dc_network *network, bool valid) {
         REQUIRE(isfinite(l->flops + l->training_bytes + l->field_h + l->field_w + l->step_h + l->step_w));
         REQUIRE(l->shares < i);
         for (int k = 0; k < l->source_count; k++) REQUIRE(l->sources[k] >= 0 && l->sources[k] < i);
-        for (int k = 0; k < l->tensor_count; offset += 4 * l->tensors[k++].count) REQUIRE(l->tensors[k].offset == offset);
+        for (int k = 0; k < l->tensor_count; offset += 4 * l->tensors[k++].count)
+            REQUIRE(l->tensors[k].offset == offset);
     }
     REQUIRE(offset == dc_weights_bytes(network));
 }
@@ -94,13 +95,14 @@ static dc_status check_edit(const char *bytes, size_t size, const dc_edit *edit)
 
 void check_any_cfg(const char *bytes, size_t size) {
     current = bytes;
- current_size = size;
- dc_status status = check_reading(bytes, size, NULL);
+    current_size = size;
+    dc_status status = check_reading(bytes, size, NULL);
     check_reading(bytes, size, &(dc_read_options){.as_darknet = true});
     if (size % 2)
         check_edit(bytes, size, &(dc_edit){.classes = 7, .width = 96, .height = 64});
     else
-        REQUIRE(check_edit(bytes, size, &(dc_edit){.fix = true}) == DC_OK || status != DC_OK); /* A fix breaks nothing. */
+        REQUIRE(check_edit(bytes, size, &(dc_edit){.fix = true}) == DC_OK ||
+                status != DC_OK); /* A fix breaks nothing. */
 }
 
 #define INPUT "[net]\nwidth=2\nheight=2\nchannels=2\n"
@@ -110,12 +112,14 @@ static dc_network *small_network(int choice, bool as_darknet) {
     static const char *const texts[] = {
         INPUT CONV("filters=2\nbatch_normalize=1") CONV("filters=6") "[yolo]\nclasses=1\nanchors=1,1\n",
         INPUT CONV("filters=2") "[batchnorm]\n[connected]\noutput=3\nbatch_normalize=1\n[softmax]\n",
-        INPUT CONV("filters=2\ndontload=1") CONV("filters=2\nbatch_normalize=1\ndontloadscales=1") CONV("filters=2\nshare_index=0"),
+        INPUT CONV("filters=2\ndontload=1") CONV("filters=2\nbatch_normalize=1\ndontloadscales=1")
+            CONV("filters=2\nshare_index=0"),
         INPUT "[conv_lstm]\noutput=1\nsize=1\npeephole=1\n[gru]\noutput=1\n[implicit]\nfilters=2\n",
     };
     const char *text = texts[choice % 4];
     dc_network *network;
-    REQUIRE(dc_network_parse(text, strlen(text), "small.cfg", &(dc_read_options){.as_darknet = as_darknet}, NULL, &network) == DC_OK);
+    REQUIRE(dc_network_parse(text, strlen(text), "small.cfg", &(dc_read_options){.as_darknet = as_darknet}, NULL,
+                             &network) == DC_OK);
     return network;
 }
 

@@ -82,7 +82,7 @@ static const mistake mistakes[] = {
     {"layers=-3", "layers=-3\ngroups=3", SURVIVED, "groups", "8 channels", NULL},
     {"layers=-3", "layers=-3\ngroups=2\ngroup_id=2", SURVIVED, "groups", "0 to 1", NULL},
     {AT_END("[softmax]\ngroups=5"), ERROR, "groups", "9216", NULL},
-    {AT_END("[maxpool]\nmaxpool_depth=1\nout_channels=4"), SURVIVED, "groups", "18 input", NULL},
+    {AT_END("[maxpool]\nmaxpool_depth=1\nout_channels=20"), SURVIVED, "groups", "18 input", NULL},
     {"size=1", "size=9", ERROR, "kernel-size", "size=8 or less", NULL},
     {"size=2", "padding=0\nsize=17", ERROR, "kernel-size", "32x16", NULL},
     {"size=5", "size=0", ERROR, "bad-value", "size=0", NULL},
@@ -214,8 +214,10 @@ static const mistake mistakes[] = {
     /* Training */
     {"subdivisions=16", "subdivisions=0", ERROR, "bad-value", "subdivisions=0", NULL},
     {"subdivisions=16", "subdivisions=128", SURVIVED, "batch-split", "subdivisions=64", NULL},
-    {"=0.001", "=0", SURVIVED, "out-of-range", "above 0", NULL},
-    {"=0.9", "=9", SURVIVED, "out-of-range", "below 1", NULL},
+    {"=0.001", "=0", WARNING, "out-of-range", "nothing learns", NULL},
+    {"=0.001", "=-0.001", SURVIVED, "out-of-range", "at least 0", NULL},
+    {"layers=-3", "layers=", ERROR, "bad-list", "no value", NULL},
+    {"=0.9", "=9", SURVIVED, "out-of-range", "from 0 to 1", NULL},
     {"scales=.1,.1\n", "", ERROR, "schedule-keys", "scales", "policy"},
     {"5400", "5400,5700", ERROR, "schedule-keys", "3 numbers", "scales"},
     {"5400", "5400,", HEALS, "bad-list", "trailing comma", NULL},
@@ -273,7 +275,8 @@ START_TEST(a_fix_gives_back_the_network) {
     if (!(m->flags & HEALS)) return;
     const char *text = replaced(detector, m->old, m->new);
     char *fixed;
-    ck_assert_msg(dc_edit_text(text, strlen(text), "t.cfg", &(dc_edit){.fix = true}, NULL, &fixed) == DC_OK, "%s", m->new);
+    ck_assert_msg(dc_edit_text(text, strlen(text), "t.cfg", &(dc_edit){.fix = true}, NULL, &fixed) == DC_OK, "%s",
+                  m->new);
     parse(detector);
     const char *clean = fingerprint();
     parse(keep(fixed));
@@ -283,13 +286,16 @@ START_TEST(a_fix_gives_back_the_network) {
 END_TEST
 
 START_TEST(separate_mistakes_are_all_found_in_one_pass) {
-    const char *changes[][2] = {{"=0.001", "=0,001"}, {"=mish", "=mesh"},          {"size=5", "size=five"}, {"[maxpool]", "[maxpol]"},
-                                {"filters=18", "filters=255"}, {"layers=-3", "layers=-30"}, {"filters=018", "filters=21"}, {"0,1,2", "0,1,9"}};
+    const char *changes[][2] = {{"=0.001", "=0,001"},          {"=mish", "=mesh"},
+                                {"size=5", "size=five"},       {"[maxpool]", "[maxpol]"},
+                                {"filters=18", "filters=255"}, {"layers=-3", "layers=-30"},
+                                {"filters=018", "filters=21"}, {"0,1,2", "0,1,9"}};
     const char *text = detector;
     for (int i = 0; i < COUNT(changes); i++) text = replaced(text, changes[i][0], changes[i][1]);
     parse(text);
     ck_assert_msg(dc_diagnostics_size(found) == COUNT(changes), "%s", listing());
-    for (int i = 0; i < COUNT(changes); i++) ck_assert_int_eq(dc_diagnostics_at(found, i)->line, line_of(text, strstr(text, changes[i][1])));
+    for (int i = 0; i < COUNT(changes); i++)
+        ck_assert_int_eq(dc_diagnostics_at(found, i)->line, line_of(text, strstr(text, changes[i][1])));
 }
 END_TEST
 
@@ -306,7 +312,8 @@ static void check_case(char *row) {
         return;
     }
     const dc_diagnostic *d = only(strcmp(severity, "error") == 0 ? DC_ERROR : DC_WARNING, NULL, mention);
-    ck_assert_msg(dc_diagnostics_size(found) == 1 && strstr(text_of(",%s,", lines), text_of(",%d,", d->line)), "%s", listing());
+    ck_assert_msg(dc_diagnostics_size(found) == 1 && strstr(text_of(",%s,", lines), text_of(",%d,", d->line)), "%s",
+                  listing());
 }
 
 START_TEST(the_sample_files_give_what_their_table_says) {

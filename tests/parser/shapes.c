@@ -10,7 +10,9 @@ static void load(const char *path) {
     ck_assert_str_eq(listing(), "");
 }
 
-static dc_status parse_layers(const char *layers) { return parse(text_of("[net]\nwidth=20\nheight=12\nchannels=4\n%s", layers)); }
+static dc_status parse_layers(const char *layers) {
+    return parse(text_of("[net]\nwidth=20\nheight=12\nchannels=4\n%s", layers));
+}
 
 START_TEST(pad_is_a_switch) {
     load("cfg/pad-flag.cfg");
@@ -32,10 +34,11 @@ END_TEST
 /* The numbers are those that Darknet prints for this file, and the length of the weights file that it saves. */
 START_TEST(every_section_has_darknets_shape) {
     static const dc_shape shapes[] = {
-        {4, 12, 20}, {8, 12, 10}, {8, 12, 10}, {8, 12, 10}, {8, 12, 10}, {8, 12, 10}, {8, 1, 1},  {8, 12, 10}, {8, 12, 10}, {8, 12, 10},
-        {8, 12, 10}, {8, 12, 10}, {8, 12, 10}, {32, 6, 5},  {8, 12, 10}, {4, 12, 10}, {4, 36, 30}, {4, 18, 15}, {4, 9, 8},  {4, 8, 7},
-        {2, 8, 7},   {6, 8, 7},   {4, 8, 7},   {5, 8, 7},   {6, 8, 7},   {6, 8, 7},   {10, 3, 3}, {10, 3, 3},  {6, 3, 3},   {6, 3, 3},
-        {4, 1, 1},   {5, 1, 1},   {3, 1, 1},   {24, 1, 1},  {24, 1, 1},  {24, 1, 1},  {24, 1, 1}, {3, 2, 1},   {8, 12, 10}, {960, 1, 1}};
+        {4, 12, 20}, {8, 12, 10}, {8, 12, 10}, {8, 12, 10}, {8, 12, 10}, {8, 12, 10}, {8, 1, 1},   {8, 12, 10},
+        {8, 12, 10}, {8, 12, 10}, {8, 12, 10}, {8, 12, 10}, {8, 12, 10}, {32, 6, 5},  {8, 12, 10}, {4, 12, 10},
+        {4, 36, 30}, {4, 18, 15}, {4, 9, 8},   {4, 8, 7},   {2, 8, 7},   {6, 8, 7},   {4, 8, 7},   {5, 8, 7},
+        {6, 8, 7},   {6, 8, 7},   {10, 3, 3},  {10, 3, 3},  {6, 3, 3},   {6, 3, 3},   {4, 1, 1},   {5, 1, 1},
+        {3, 1, 1},   {24, 1, 1},  {24, 1, 1},  {24, 1, 1},  {24, 1, 1},  {3, 2, 1},   {8, 12, 10}, {960, 1, 1}};
     load("tests/parser/every-section.cfg");
     bool seen[DC_LAYER_TYPE_COUNT] = {0};
     ck_assert_int_eq(dc_network_size(network), COUNT(shapes));
@@ -43,14 +46,16 @@ START_TEST(every_section_has_darknets_shape) {
         assert_output(i, shapes[i].c, shapes[i].h, shapes[i].w);
         seen[layer(i)->type] = true;
     }
-    for (int type = DC_LAYER_NET + 1; type < DC_LAYER_TYPE_COUNT; type++) ck_assert_msg(seen[type], "%s", dc_layer_type_name(type));
+    for (int type = DC_LAYER_NET + 1; type < DC_LAYER_TYPE_COUNT; type++)
+        ck_assert_msg(seen[type], "%s", dc_layer_type_name(type));
     ck_assert_int_eq(dc_weights_bytes(network) + DC_WEIGHTS_HEADER_MAX, 43980);
 }
 END_TEST
 
 START_TEST(windows_hold_real_pixels) {
-    parse_layers("[conv]\nsize=5\npad=1\ndilation=3\n[maxpool]\nstride=2\n[conv]\nsize=3\npad=1\nstride=2\nantialiasing=1\n"
-                 "[maxpool]\nsize=2\nstride=2\nantialiasing=2\n[route]\nlayers=2\n");
+    parse_layers(
+        "[conv]\nsize=5\npad=1\ndilation=3\n[maxpool]\nstride=2\n[conv]\nsize=3\npad=1\nstride=2\nantialiasing=1\n"
+        "[maxpool]\nsize=2\nstride=2\nantialiasing=2\n[route]\nlayers=2\n");
     ck_assert(layer(0)->window.padding == 2 && layer(0)->window.pad_before == 6 && layer(0)->window.pad_after == 6);
     assert_output(0, 1, 12, 20);
     ck_assert(layer(1)->window.size == 2 && layer(1)->window.pad_before == 0 && layer(1)->window.pad_after == 1);
@@ -61,8 +66,9 @@ START_TEST(windows_hold_real_pixels) {
 END_TEST
 
 START_TEST(the_two_readings_differ_where_darknet_misreads) {
-    const char *text = "[net]\nwidth=20\nheight=12\nchannels=4\n[conv]\nFilters=16\nsize=3\npad=2\nactivation=leaky # x\n"
-                       "[conv]\nfilters=2\nsize=3\ndilation=2\nactivation=relu\n";
+    const char *text =
+        "[net]\nwidth=20\nheight=12\nchannels=4\n[conv]\nFilters=16\nsize=3\npad=2\nactivation=leaky # x\n"
+        "[conv]\nfilters=2\nsize=3\ndilation=2\nactivation=relu\n";
     ck_assert_int_eq(parse(text), DC_INVALID);
     assert_output(0, 16, 14, 22);
     assert_output(1, 2, 10, 18);
@@ -114,7 +120,8 @@ START_TEST(an_error_hides_only_the_shapes_that_depend_on_it) {
 END_TEST
 
 START_TEST(sizes_come_from_the_graph) {
-    const char *thirds = "[maxpool]\nstride=1\n[maxpool]\nstride=3\npadding=0\n[upsample]\nstride=3\n[route]\nlayers=-1,0\n";
+    const char *thirds =
+        "[maxpool]\nstride=1\n[maxpool]\nstride=3\npadding=0\n[upsample]\nstride=3\n[route]\nlayers=-1,0\n";
     parse_layers(thirds);
     only(DC_ERROR, "input-size", "width=20 does not suit this network: the nearest that do are 18 and 21");
     parse(text_of("[net]\nwidth=96\nheight=96\nchannels=6\n%s[yolo]\nclasses=7\nanchors=1,1\nrandom=1\n", thirds));

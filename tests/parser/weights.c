@@ -32,22 +32,27 @@ static dc_status check(const char *cfg, file f, dc_weights_options options) {
 
 static dc_status check_detector(file f) { return check(detector, f, (dc_weights_options){0}); }
 
-static size_t offset_of(int index, int tensor) { return DC_WEIGHTS_HEADER_MAX + (size_t)layer(index)->tensors[tensor].offset; }
+static size_t offset_of(int index, int tensor) {
+    return DC_WEIGHTS_HEADER_MAX + (size_t)layer(index)->tensors[tensor].offset;
+}
 
 START_TEST(a_whole_file_fits_with_either_header) {
     ck_assert_int_eq(check_detector(saved(detector, CURRENT)), DC_OK);
     ck_assert(fit.layers == 11 && fit.header.seen == 1ULL << 33 && fit.file_bytes == 20 + 4 * (248 + 1608 + 162 + 306));
     ck_assert_int_eq(check_detector(saved(detector, (dc_weights_header){0, 1, 0, 7})), DC_OK);
-    ck_assert(fit.header.seen == 7 && fit.file_bytes == fit.expected_bytes && dc_weights_header_size(&fit.header) == 16);
+    ck_assert(fit.header.seen == 7 && fit.file_bytes == fit.expected_bytes &&
+              dc_weights_header_size(&fit.header) == 16);
     ck_assert_str_eq(listing(), "");
 }
 END_TEST
 
 START_TEST(tensors_are_in_darknets_order) {
-    parse("[net]\nwidth=2\nheight=2\nchannels=4\n[conv]\nfilters=6\ngroups=2\nbatch_normalize=1\n[connected]\noutput=5\nbatch_normalize=1\n");
+    parse("[net]\nwidth=2\nheight=2\nchannels=4\n[conv]\nfilters=6\ngroups=2\nbatch_normalize=1\n[connected]\noutput="
+          "5\nbatch_normalize=1\n");
     const char *names = "";
     for (int i = 0; i < 2; i++)
-        for (int k = 0; k < layer(i)->tensor_count; k++) names = text_of("%s%s:%d ", names, layer(i)->tensors[k].name, (int)layer(i)->tensors[k].count);
+        for (int k = 0; k < layer(i)->tensor_count; k++)
+            names = text_of("%s%s:%d ", names, layer(i)->tensors[k].name, (int)layer(i)->tensors[k].count);
     ck_assert_str_eq(names, "biases:6 scales:6 rolling_mean:6 rolling_variance:6 weights:12 "
                             "biases:5 weights:120 scales:5 rolling_mean:5 rolling_variance:5 ");
 }
@@ -118,8 +123,11 @@ START_TEST(dontload_does_not_step_over_bytes) {
 END_TEST
 
 START_TEST(other_files_are_named) {
-    const char *const files[][2] = {{"", "empty"}, {"<!DOCTYPE html><html>Google Drive", "HTML"}, {detector, "text"},
-                                    {"version https://git-lfs.github.com", "LFS"}, {"\1\2", "header"}};
+    const char *const files[][2] = {{"", "empty"},
+                                    {"<!DOCTYPE html><html>Google Drive", "HTML"},
+                                    {detector, "text"},
+                                    {"version https://git-lfs.github.com", "LFS"},
+                                    {"\1\2", "header"}};
     for (int i = 0; i < COUNT(files); i++) {
         ck_assert_int_eq(check_detector((file){(char *)files[i][0], strlen(files[i][0])}), DC_INVALID);
         only(DC_ERROR, "not-weights", files[i][1]);
@@ -164,7 +172,8 @@ START_TEST(data_files_are_checked_against_the_heads) {
     dc_edit_text(detector, strlen(detector), "t.cfg", &(dc_edit){.classes = 2}, NULL, &cfg);
     parse(keep(cfg));
     scratch_file("obj.names", data_files[_i].names, strlen(data_files[_i].names));
-    dc_status status = dc_data_check(network, scratch_file("obj.data", data_files[_i].data, strlen(data_files[_i].data)), found);
+    dc_status status =
+        dc_data_check(network, scratch_file("obj.data", data_files[_i].data, strlen(data_files[_i].data)), found);
     if (data_files[_i].code)
         only(data_files[_i].severity, data_files[_i].code, data_files[_i].mention);
     else

@@ -16,7 +16,8 @@ static void print_verdict(const char *path, const cli_cfg *cfg, const dc_weights
     if (errors)
         printf("%s: %zu error%s", name, errors, errors == 1 ? "" : "s");
     else
-        printf("%s: ok, %d layer%s", name, dc_network_size(cfg->network), dc_network_size(cfg->network) == 1 ? "" : "s");
+        printf("%s: ok, %d layer%s", name, dc_network_size(cfg->network),
+               dc_network_size(cfg->network) == 1 ? "" : "s");
     if (warnings) printf(", %zu warning%s", warnings, warnings == 1 ? "" : "s");
     if (fit && fit->layers == dc_network_size(cfg->network))
         printf("; the weights fit (%lld bytes, %llu images seen)", (long long)fit->file_bytes,
