@@ -16,13 +16,16 @@ enum { DC_FORK_CYCLES = 6000 };
 
 /* How one pass is cut up. See product.h; the direct algorithm uses block[DC_ROWS] and block[DC_COLUMNS] for a patch. */
 enum { DC_ROWS, DC_COLUMNS, DC_DEPTH, DC_DIMENSIONS };
+typedef enum dc_keeping { DC_LAST_BLOCK, DC_KEPT, DC_SHARED } dc_keeping;
 typedef struct dc_schedule {
     double cycles;     /* estimated wall time */
     ptrdiff_t scratch; /* floats */
     int workers;       /* 1 or all the threads: libgomp ends the threads that a smaller team leaves out */
     ptrdiff_t block[DC_DIMENSIONS], slab;
     ptrdiff_t slices;
-    bool shared[2], rows_fastest;
+    int scheme; /* Winograd's */
+    dc_keeping keeping[2];
+    bool rows_fastest;
 } dc_schedule;
 
 /* Applied as the forward pass writes: y = activation(scale[filter] * y + shift[filter]). A null scale is 1. */

@@ -1,10 +1,71 @@
 #include "conv/parallel.h"
 
-void dc_parallel(int threads, ptrdiff_t count, dc_work *work, const void *context) {
-    if (threads == 1) { /* even a team of one costs libgomp an allocation */
-        for (ptrdiff_t i = 0; i < count; i++) work(context, i);
+#include <stdatomic.h>
+
+/* The tasks from `front` up to `end` that are left. The owner takes from the front and helpers from the back, so each
+ * stays with neighbouring tasks; whoever lowers `left` has the right to one. */
+typedef struct share {
+    _Alignas(128) atomic_ptrdiff_t left;
+    atomic_ptrdiff_t end;
+    ptrdiff_t front;
+} share;
+
+struct dc_queue {
+    share *shares;
+    int workers, own, visited;
+};
+
+/* With many workers, looking at every other one would cost more than the wait. */
+enum { MOST_VISITS = 8 };
+
+static share *current(const dc_queue *q) { return &q->shares[(q->own + q->visited) % q->workers]; }
+
+ptrdiff_t dc_take(dc_queue *q) {
+    for (; q->visited < q->workers && q->visited < MOST_VISITS; q->visited++) {
+        share *s = current(q);
+        if (atomic_load_explicit(&s->left, memory_order_relaxed) <= 0 || atomic_fetch_sub(&s->left, 1) <= 0) continue;
+        return q->visited == 0 ? s->front++ : atomic_fetch_sub(&s->end, 1) - 1;
+    }
+    return -1;
+}
+
+ptrdiff_t dc_peek(const dc_queue *q) {
+    share *s = current(q);
+    if (atomic_load_explicit(&s->left, memory_order_relaxed) <= 0) return -1;
+    return q->visited == 0 ? s->front : atomic_load_explicit(&s->end, memory_order_relaxed) - 1;
+}
+
+void dc_share_out(int workers, ptrdiff_t tasks, dc_worker *worker, const void *context) {
+    share shares[DC_MOST_THREADS];
+    for (int i = 0; i < workers; i++) {
+        shares[i].front = tasks * i / workers;
+        atomic_init(&shares[i].end, tasks * (i + 1) / workers);
+        atomic_init(&shares[i].left, tasks * (i + 1) / workers - shares[i].front);
+    }
+    if (workers == 1) { /* even a team of one costs libgomp an allocation */
+        worker(context, 0, &(dc_queue){shares, 1, 0, 0});
         return;
     }
-#pragma omp parallel for num_threads(threads) schedule(static)
-    for (ptrdiff_t i = 0; i < count; i++) work(context, i);
+#pragma omp parallel for num_threads(workers) schedule(static, 1)
+    for (int i = 0; i < workers; i++) worker(context, i, &(dc_queue){shares, workers, i, 0});
+}
+
+typedef struct loop {
+    dc_work *work;
+    const void *context;
+    ptrdiff_t count, runs;
+} loop;
+
+static void run_loop(const void *context, int worker, dc_queue *queue) {
+    (void)worker;
+    const loop *l = context;
+    for (ptrdiff_t run; (run = dc_take(queue)) >= 0;)
+        for (ptrdiff_t i = l->count * run / l->runs, end = l->count * (run + 1) / l->runs; i < end; i++)
+            l->work(l->context, i);
+}
+
+void dc_parallel(int threads, ptrdiff_t count, dc_work *work, const void *context) {
+    ptrdiff_t most = threads == 1 ? 1 : 8 * threads; /* taking a run costs an atomic operation */
+    loop l = {work, context, count, count < most ? count : most};
+    dc_share_out(threads, l.runs, run_loop, &l);
 }

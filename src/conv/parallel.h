@@ -4,9 +4,22 @@
 
 #include <stddef.h>
 
+enum { DC_MOST_THREADS = 256 };
+
 typedef void dc_work(const void *context, ptrdiff_t index);
 
-/* Runs work(context, index) for every index below count, in contiguous shares. */
+/* Runs work(context, index) for every index below count, on 1 to DC_MOST_THREADS threads. */
 void dc_parallel(int threads, ptrdiff_t count, dc_work *work, const void *context);
+
+/* Tasks for workers that keep something from one task to the next. Each worker starts on a contiguous share, and then
+ * helps the others with theirs, so that a slow or busy core holds up no one. */
+typedef struct dc_queue dc_queue;
+typedef void dc_worker(const void *context, int worker, dc_queue *queue);
+void dc_share_out(int workers, ptrdiff_t tasks, dc_worker *worker, const void *context);
+
+/* The next task, or -1 when none is left. */
+ptrdiff_t dc_take(dc_queue *queue);
+/* The task that dc_take will most likely give next, or -1. */
+ptrdiff_t dc_peek(const dc_queue *queue);
 
 #endif

@@ -22,8 +22,6 @@ static const struct {
     [DC_ALGORITHM_DIRECT] = {"direct", dc_direct},
 };
 
-enum { MOST_THREADS = 1024 };
-
 struct dc_plan {
     dc_conv_shape shape;
     dc_geometry geometry;
@@ -70,7 +68,7 @@ dc_status dc_plan_create(const dc_conv_shape *shape, const dc_options *options, 
         return DC_INVALID;
     dc_plan plan = {.shape = *shape,
                     .isa = o.isa == DC_ISA_AUTO ? dc_isa_default() : o.isa,
-                    .threads = (int)dc_min(o.threads ? o.threads : omp_get_max_threads(), MOST_THREADS)};
+                    .threads = (int)dc_min(o.threads ? o.threads : omp_get_max_threads(), DC_MOST_THREADS)};
     dc_status status = dc_geometry_of(&plan.shape, &plan.geometry);
     if (status != DC_OK) return status;
     if (!dc_isa_supported(plan.isa)) return DC_UNSUPPORTED;

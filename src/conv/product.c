@@ -33,6 +33,7 @@ static void place(const job *j, step *s, int dimension, ptrdiff_t index) {
 
 static step first_step(const job *j, ptrdiff_t task) {
     step s = {.task = task};
+    if (task < 0) return s;
     int fast = j->schedule->rows_fastest ? DC_ROWS : DC_COLUMNS, slow = DC_ROWS + DC_COLUMNS - fast;
     place(j, &s, fast, task % j->blocks[fast]), task /= j->blocks[fast];
     place(j, &s, slow, task % j->blocks[slow]), task /= j->blocks[slow];
@@ -42,21 +43,13 @@ static step first_step(const job *j, ptrdiff_t task) {
     return s;
 }
 
-static bool ends_task(const step *s) { return s->index[DC_DEPTH] == s->depths.first + s->depths.count - 1; }
-
-static step next_step(const job *j, step s) {
-    if (ends_task(&s)) return first_step(j, s.task + 1);
-    place(j, &s, DC_DEPTH, s.index[DC_DEPTH] + 1);
-    return s;
-}
-
 static dc_box box_of(const job *j, const step *s, int operand) {
     return (dc_box){s->group, s->range[dc_lines_of(j->product, operand)], s->range[dc_lanes_of(j->product, operand)]};
 }
 
 /* Numbers an operand's blocks. */
 static ptrdiff_t block_number(const job *j, const step *s, int operand) {
-    int outer = operand == DC_A ? DC_ROWS : DC_COLUMNS;
+    int outer = dc_outer_of(operand);
     return (s->group * j->blocks[outer] + s->index[outer]) * j->blocks[DC_DEPTH] + s->index[DC_DEPTH];
 }
 
@@ -71,7 +64,7 @@ static void pack_shared(const void *context, ptrdiff_t worker) {
     const job *j = context;
     for (int o = DC_A; o <= DC_B; o++) {
         if (!j->packs[o]) continue;
-        int outer = o == DC_A ? DC_ROWS : DC_COLUMNS, workers = j->schedule->workers;
+        int outer = dc_outer_of(o), workers = j->schedule->workers;
         ptrdiff_t blocks = j->product->groups * j->blocks[outer] * j->blocks[DC_DEPTH];
         ptrdiff_t parts = blocks % workers == 0 || blocks > 8 * workers ? 1 : workers;
         dc_range mine = dc_part((dc_range){0, blocks * parts}, 1, workers, worker);
@@ -97,36 +90,65 @@ static dc_operand result_of(const job *j, ptrdiff_t slice) {
     return result;
 }
 
-static void run_tasks(const void *context, ptrdiff_t worker) {
-    const job *j = context;
-    const dc_product *p = j->product;
-    ptrdiff_t tasks = p->groups * j->slices * j->blocks[DC_ROWS] * j->blocks[DC_COLUMNS];
-    dc_range mine = dc_part((dc_range){0, tasks}, 1, j->schedule->workers, worker);
-    float *own = j->scratch + j->layout.workers + worker * j->layout.worker_floats;
-    dc_ahead *ahead = (dc_ahead *)own;
-    ptrdiff_t held[2] = {-1, -1}, end = mine.first + mine.count;
+/* One worker's part of scratch. */
+typedef struct workspace {
+    const job *job;
+    float *own;
+    dc_ahead *ahead;
+} workspace;
 
-    for (step now = first_step(j, mine.first), next; now.task < end; now = next) {
-        next = next_step(j, now);
-        ahead->count = 0;
-        dc_view views[DC_OPERANDS] = {[DC_C] = view_of(j, DC_C, own, 0)};
-        dc_operand result = result_of(j, now.slice);
-        dc_box result_box = box_of(j, &now, DC_C);
-        if (ends_task(&now)) result.mover->touch(&result, &result_box, ahead);
-        for (int o = DC_A; o <= DC_B; o++) {
-            const dc_operand *operand = &p->operands[o];
-            ptrdiff_t block = block_number(j, &now, o);
-            views[o] = j->schedule->shared[o] ? view_of(j, o, j->scratch, block) : view_of(j, o, own, 0);
-            if (j->schedule->shared[o] || p->size[DC_DEPTH] == 0) continue;
-            dc_box box = box_of(j, &now, o), next_box = box_of(j, &next, o);
-            if (held[o] != block) operand->mover->move(operand, &box, views[o]);
-            held[o] = block;
-            if (next.task < end && block_number(j, &next, o) != block) operand->mover->touch(operand, &next_box, ahead);
+static ptrdiff_t *tag_of(const workspace *w, int operand, ptrdiff_t block) {
+    const dc_layout *l = &w->job->layout;
+    return (ptrdiff_t *)(w->own + l->blocks[operand].tags) + block % l->blocks[operand].slots;
+}
+
+/* The step's block of A or B, packed now if need be. Lists what the next step, if there is one, will have to pack. */
+static dc_view block_for(const workspace *w, int o, const step *now, const step *next) {
+    const job *j = w->job;
+    const dc_operand *operand = &j->product->operands[o];
+    ptrdiff_t block = block_number(j, now, o), *tag = tag_of(w, o, block);
+    if (j->schedule->keeping[o] == DC_SHARED) return view_of(j, o, j->scratch, block);
+    dc_view view = view_of(j, o, w->own, block % j->layout.blocks[o].slots);
+    if (j->product->size[DC_DEPTH] == 0) return view;
+    dc_box box = box_of(j, now, o);
+    if (*tag != block) operand->mover->move(operand, &box, view);
+    *tag = block;
+    if (next->task < 0) return view;
+    block = block_number(j, next, o), box = box_of(j, next, o);
+    if (*tag_of(w, o, block) != block) operand->mover->touch(operand, &box, w->ahead);
+    return view;
+}
+
+static void run_task(const workspace *w, ptrdiff_t task, const dc_queue *queue) {
+    const job *j = w->job;
+    step now = first_step(j, task);
+    dc_operand result = result_of(j, now.slice);
+    dc_box box = box_of(j, &now, DC_C);
+    dc_view views[DC_OPERANDS] = {[DC_C] = view_of(j, DC_C, w->own, 0)};
+    for (ptrdiff_t i = 0, count = now.depths.count; i < count; i++) {
+        step next = now;
+        w->ahead->count = 0;
+        if (i + 1 < count) {
+            place(j, &next, DC_DEPTH, now.index[DC_DEPTH] + 1);
+        } else {
+            next = first_step(j, dc_peek(queue));
+            result.mover->touch(&result, &box, w->ahead);
         }
+        for (int o = DC_A; o <= DC_B; o++) views[o] = block_for(w, o, &now, &next);
         ptrdiff_t size[DC_DIMENSIONS] = {now.range[0].count, now.range[1].count, now.range[2].count};
-        dc_multiply(p, size, views, now.index[DC_DEPTH] == now.depths.first ? DC_OVERWRITE : DC_ACCUMULATE, ahead);
-        if (ends_task(&now)) result.mover->move(&result, &result_box, views[DC_C]);
+        dc_multiply(j->product, size, views, i == 0 ? DC_OVERWRITE : DC_ACCUMULATE, w->ahead);
+        now = next;
     }
+    result.mover->move(&result, &box, views[DC_C]);
+}
+
+static void run_tasks(const void *context, int worker, dc_queue *queue) {
+    const job *j = context;
+    float *own = j->scratch + j->layout.workers + worker * j->layout.worker_floats;
+    workspace w = {j, own, (dc_ahead *)own};
+    for (int o = DC_A; o <= DC_B; o++)
+        for (ptrdiff_t slot = 0; slot < j->layout.blocks[o].slots; slot++) *tag_of(&w, o, slot) = -1;
+    for (ptrdiff_t task; (task = dc_take(queue)) >= 0;) run_task(&w, task, queue);
 }
 
 static void add_partials(const void *context, ptrdiff_t worker) {
@@ -150,10 +172,10 @@ void dc_product_run(const dc_product *p, const dc_schedule *schedule, float *scr
         }
         j.slices = dc_min(schedule->slices, j.blocks[DC_DEPTH]);
         j.mode = batched == DC_DEPTH && slab > 0 ? DC_ACCUMULATE : p->operands[DC_C].mode;
-        j.packs[DC_A] = schedule->shared[DC_A] && (slab == 0 || batched != DC_COLUMNS);
-        j.packs[DC_B] = schedule->shared[DC_B] && (slab == 0 || batched != DC_ROWS);
+        j.packs[DC_A] = schedule->keeping[DC_A] == DC_SHARED && (slab == 0 || batched != DC_COLUMNS);
+        j.packs[DC_B] = schedule->keeping[DC_B] == DC_SHARED && (slab == 0 || batched != DC_ROWS);
         if (j.packs[DC_A] || j.packs[DC_B]) dc_parallel(workers, workers, pack_shared, &j);
-        dc_parallel(workers, workers, run_tasks, &j);
+        dc_share_out(workers, p->groups * j.slices * j.blocks[DC_ROWS] * j.blocks[DC_COLUMNS], run_tasks, &j);
         if (j.slices > 1) dc_parallel(workers, workers, add_partials, &j);
     }
 }

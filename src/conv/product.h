@@ -3,9 +3,10 @@
  * None of the three matrices exists in full. An algorithm supplies movers that make a block of A or B from a tensor,
  * or turn a block of C into one; the blocking, prefetching and threading around them are written once, here.
  *
- * - A task is one block of C. Each worker takes a contiguous share of the tasks.
- * - A or B is either packed by the worker that needs it, or *shared*: packed by all of them beforehand.
- * - The dimension that grows with the batch is taken a *slab* at a time, which bounds a shared operand.
+ * - A task is one block of C. Tasks are numbered along the rows or along the columns first.
+ * - A worker packs a block of A or B when it needs it, and either keeps only the last block, or has it *kept* for as
+ *   long as its tasks come back to it. Or else the operand is *shared*: all the workers pack it together beforehand.
+ * - The dimension that grows with the batch is taken a *slab* at a time, which bounds a kept or shared operand.
  * - Where C is small, the depth is cut into *slices*, whose results are added in a fixed order. */
 #ifndef DC_CONV_PRODUCT_H
 #define DC_CONV_PRODUCT_H
@@ -73,6 +74,9 @@ static inline int dc_lanes_of(const dc_product *p, int operand) {
     return operand != DC_A ? DC_COLUMNS : p->a_transposed ? DC_ROWS : DC_DEPTH;
 }
 
+/* The dimension of C that A or B runs along. */
+static inline int dc_outer_of(int operand) { return operand == DC_A ? DC_ROWS : DC_COLUMNS; }
+
 /* Blocks start at multiples of this. */
 static inline ptrdiff_t dc_unit_of(const dc_product *p, int dimension) {
     return dimension == DC_COLUMNS || dimension == dc_lanes_of(p, DC_A) ? p->lanes : 1;
@@ -82,6 +86,8 @@ static inline ptrdiff_t dc_unit_of(const dc_product *p, int dimension) {
 typedef struct dc_layout {
     struct {
         ptrdiff_t point, line, floats; /* of one block */
+        ptrdiff_t slots;               /* blocks that there is room for */
+        ptrdiff_t tags;                /* in a worker's share: which block each of its slots holds */
         ptrdiff_t offset;              /* from the start if shared, else within a worker's share */
     } blocks[DC_OPERANDS];
     ptrdiff_t partials; /* one copy of the result for each slice after the first */

@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* Longer sums are cut into slabs, to keep their rounding error down. */
-enum { LONGEST_SUM = 1 << 16 };
+enum { LONGEST_SUM = 1 << 18 };
 
 /* An odd number of cache lines, so that successive lines and points fall in different cache sets. */
 static ptrdiff_t staggered(ptrdiff_t floats) { return (dc_ceil_div(floats, DC_LINE_FLOATS) | 1) * DC_LINE_FLOATS; }
@@ -17,6 +17,15 @@ static ptrdiff_t block_count(const dc_product *p, const dc_schedule *s, int dime
     return dc_max(dc_ceil_div(slab_size(p, s, dimension), s->block[dimension]), 1);
 }
 
+/* Whether successive tasks use the same blocks of A or B. */
+static bool stays(const dc_schedule *s, int operand) { return (operand == DC_A) != s->rows_fastest; }
+
+static ptrdiff_t slots_of(const dc_product *p, const dc_schedule *s, int operand) {
+    if (operand == DC_C || s->keeping[operand] == DC_LAST_BLOCK) return 1;
+    ptrdiff_t outer = block_count(p, s, dc_outer_of(operand)), depth = block_count(p, s, DC_DEPTH);
+    return s->keeping[operand] == DC_SHARED ? p->groups * outer * depth : stays(s, operand) ? depth : outer * depth;
+}
+
 dc_layout dc_layout_of(const dc_product *p, const dc_schedule *s) {
     dc_layout l = {.worker_floats = DC_AHEAD_FLOATS};
     for (int o = 0; o < DC_OPERANDS; o++) {
@@ -24,35 +33,49 @@ dc_layout dc_layout_of(const dc_product *p, const dc_schedule *s) {
         l.blocks[o].line = s->block[lanes] <= 64 ? s->block[lanes] : staggered(s->block[lanes]);
         l.blocks[o].point = staggered(s->block[lines] * l.blocks[o].line);
         l.blocks[o].floats = p->points * l.blocks[o].point;
-        bool shared = o != DC_C && s->shared[o];
-        ptrdiff_t *used = shared ? &l.partials : &l.worker_floats;
+        l.blocks[o].slots = slots_of(p, s, o);
+        l.blocks[o].tags = l.worker_floats;
+        l.worker_floats += dc_round_up(l.blocks[o].slots * (ptrdiff_t)(sizeof(ptrdiff_t) / sizeof(float)), DC_LINE_FLOATS);
+        ptrdiff_t *used = o != DC_C && s->keeping[o] == DC_SHARED ? &l.partials : &l.worker_floats;
         l.blocks[o].offset = *used;
-        *used += l.blocks[o].floats * (shared ? p->groups * block_count(p, s, lines) * block_count(p, s, lanes) : 1);
+        *used += l.blocks[o].floats * l.blocks[o].slots;
     }
     l.workers = dc_round_up(l.partials + (s->slices - 1) * p->operands[DC_C].floats, DC_LINE_FLOATS);
     l.total = l.workers + s->workers * l.worker_floats;
     return l;
 }
 
+/* Fitted to the times of some thousands of schedules, of layers from 3 to 1024 channels and 7 to 416 pixels, on two
+ * Zen 5 cores. They need only rank the candidates. */
+static const struct {
+    double tile, tile_vector, outside_l1, step, move; /* overheads, in cycles */
+    double near, far, exchanged;                      /* cycles per float from L2, from L3, and between cores */
+    double spill_from, spill_to;                      /* footprints, in L2s, between which blocks start to leave it */
+    double unhidden;                                  /* cycles per float of a move that no prefetch precedes */
+} cost = {14, 0.8, 0.25, 200, 100, 0.04, 0.12, 0.3, 0.5, 1.5, 0.1};
+
 /* What the estimate needs to know of one candidate set of blocks. */
 typedef struct blocking {
     double count[DC_DIMENSIONS];
-    double floats[DC_OPERANDS];      /* in a block */
-    double move_cycles[DC_OPERANDS]; /* of a block */
+    double floats[DC_OPERANDS], footprint; /* in a block, and in all three */
+    double move_cycles[DC_OPERANDS];       /* of a block */
     double multiply_cycles;
 } blocking;
+
+static double lesser(double a, double b) { return a < b ? a : b; }
+static double greater(double a, double b) { return a > b ? a : b; }
 
 static double multiply_cycles(const dc_product *p, const dc_machine *m, const double size[DC_DIMENSIONS]) {
     double vectors = size[DC_COLUMNS] / (double)p->lanes, panels = ceil(vectors / (double)p->tile_vectors);
     double width = vectors / panels, strips = ceil(size[DC_ROWS] / (width > (double)p->tile_vectors - 1 ? 6 : 8));
     double rows = size[DC_ROWS] / strips, depth = size[DC_DEPTH];
-    double step = fmax(fmax(rows * width, 8), (rows + width) * 1.2) / 2; /* FMA units, their latency, load units */
-    if (depth * width * (double)p->lanes > 0.7 * (double)m->l1) step += 0.25 * width;
-    return (double)p->points * panels * strips * (depth * step + 14 + rows * width * 0.8);
+    double step = greater(greater(rows * width, 8), (rows + width) * 1.2) / 2; /* FMA units, their latency, load units */
+    if (depth * width * (double)p->lanes > 0.7 * (double)m->l1) step += cost.outside_l1 * width;
+    return (double)p->points * panels * strips * (depth * step + cost.tile + rows * width * cost.tile_vector);
 }
 
 static blocking blocking_of(const dc_product *p, const dc_machine *m, const dc_schedule *s) {
-    blocking b;
+    blocking b = {.footprint = 0};
     double size[DC_DIMENSIONS], lanes = (double)p->lanes;
     for (int d = 0; d < DC_DIMENSIONS; d++) {
         b.count[d] = (double)block_count(p, s, d);
@@ -60,48 +83,56 @@ static blocking blocking_of(const dc_product *p, const dc_machine *m, const dc_s
     }
     for (int o = 0; o < DC_OPERANDS; o++) {
         const dc_mover *mover = p->operands[o].mover;
-        double lines = size[dc_lines_of(p, o)], columns = fmax(size[dc_lanes_of(p, o)] / lanes, 1);
+        double lines = size[dc_lines_of(p, o)], columns = greater(size[dc_lanes_of(p, o)] / lanes, 1);
         double vectors = (double)p->points * lines * columns;
-        b.floats[o] = vectors * lanes;
+        b.floats[o] = vectors * lanes, b.footprint += b.floats[o];
         b.move_cycles[o] =
-            100 + vectors * mover->vector_cycles + lines * mover->line_cycles + columns * mover->column_cycles;
+            cost.move + vectors * mover->vector_cycles + lines * mover->line_cycles + columns * mover->column_cycles;
     }
-    b.multiply_cycles = 200 + multiply_cycles(p, m, size);
+    b.multiply_cycles = cost.step + multiply_cycles(p, m, size);
     return b;
 }
 
+/* Cycles per float for data that is used again after `footprint` other floats. */
+static double reuse_cycles(const dc_machine *m, double footprint) {
+    double spilt = (footprint / (double)m->l2 - cost.spill_from) / (cost.spill_to - cost.spill_from);
+    return cost.far * lesser(greater(spilt, 0), 1);
+}
+
+/* One worker's load in one slab. */
+typedef struct load {
+    double slabs, tasks, depth; /* depth: steps in a task */
+    double fork;
+} load;
+
+/* What A or B costs over all the slabs: packing it and reading it back. */
+static double operand_cycles(const dc_product *p, const dc_machine *m, const dc_schedule *s, const blocking *b,
+                             const load *l, int o) {
+    int outer = dc_outer_of(o), other = DC_ROWS + DC_COLUMNS - outer;
+    double floats = b->floats[o], steps = l->tasks * l->depth, tasks_each = b->count[other];
+    /* The blocks that a worker meets, and how many of them lie between two uses of one. */
+    double cycle = l->depth * (stays(s, o) ? 1 : b->count[outer]);
+    double met = lesser(steps, cycle * ceil(l->tasks / (tasks_each * cycle / l->depth)));
+    if (s->keeping[o] == DC_LAST_BLOCK && cycle > 1) met = steps, cycle = 1;
+    double fresh = reuse_cycles(m, b->footprint), again = reuse_cycles(m, b->footprint + (cycle - 1) * floats);
+    double reading = steps * floats * cost.near + (steps - met) * floats * again;
+    if (s->keeping[o] != DC_SHARED)
+        return l->slabs * (reading + met * (b->move_cycles[o] + floats * (fresh + again)) + floats * cost.unhidden);
+    double blocks = (double)p->groups * b->count[outer] * b->count[DC_DEPTH];
+    double packing = l->fork + blocks * (b->move_cycles[o] + floats * (cost.exchanged + cost.unhidden)) / s->workers;
+    return l->slabs * (reading + met * floats * cost.exchanged) + (p->batched == other ? 1 : l->slabs) * packing;
+}
+
 static double estimate(const dc_product *p, const dc_machine *m, const dc_schedule *s, const blocking *b) {
-    double workers = s->workers, slices = (double)s->slices, groups = (double)p->groups;
-    double slabs = (double)dc_ceil_div(p->size[p->batched], s->slab);
-    double tasks = ceil(groups * slices * b->count[DC_ROWS] * b->count[DC_COLUMNS] / workers);
-    double steps = tasks * ceil(b->count[DC_DEPTH] / slices), fork = s->workers > 1 ? DC_FORK_CYCLES : 0;
-    bool one_step = b->count[DC_DEPTH] <= slices;
-
-    /* The share of the blocks that has left L2 by the time that they are used again. */
-    double footprint = b->floats[DC_A] + b->floats[DC_B] + b->floats[DC_C];
-    double spill = fmin(fmax((footprint / (double)m->l2 - 0.5) / 1.0, 0), 1);
-    const double near = 0.04, far = 0.12; /* cycles per float from L2 and from L3 */
-
-    double cycles =
-        fork + steps * (b->multiply_cycles + b->floats[DC_C] * 2 * spill * far) + tasks * b->move_cycles[DC_C];
-    double once = 0;
-    for (int o = DC_A; o <= DC_B; o++) {
-        int outer = o == DC_A ? DC_ROWS : DC_COLUMNS, other = DC_ROWS + DC_COLUMNS - outer;
-        bool stays = (outer == DC_ROWS) != s->rows_fastest || b->count[outer] == 1;
-        double changes = one_step && stays ? ceil(tasks / b->count[other]) : steps;
-        cycles += steps * b->floats[o] * near + (steps - changes) * b->floats[o] * spill * far;
-        if (!s->shared[o]) {
-            cycles += changes * (b->move_cycles[o] + b->floats[o] * 2 * spill * far);
-            continue;
-        }
-        double blocks = groups * b->count[outer] * b->count[DC_DEPTH];
-        bool fits = blocks * b->floats[o] + footprint < 0.7 * (double)m->l2;
-        double packing = fork + blocks * (b->move_cycles[o] + b->floats[o] * 2 * far) / workers;
-        cycles += (fits ? fmin(changes, blocks) : changes) * b->floats[o] * far;
-        *(p->batched == other ? &once : &cycles) += packing;
-    }
-    if (s->slices > 1) cycles += fork + (slices - 1) * (double)p->operands[DC_C].floats * 3 * far / workers;
-    return once + slabs * cycles;
+    double slices = (double)s->slices, result = b->floats[DC_C];
+    load l = {.slabs = (double)dc_ceil_div(p->size[p->batched], s->slab),
+              .tasks = ceil((double)p->groups * slices * b->count[DC_ROWS] * b->count[DC_COLUMNS] / s->workers),
+              .depth = ceil(b->count[DC_DEPTH] / slices),
+              .fork = s->workers > 1 ? DC_FORK_CYCLES : 0};
+    double step = b->multiply_cycles + result * (cost.near + 2 * reuse_cycles(m, b->footprint));
+    double slab = l.fork + l.tasks * (l.depth * step + b->move_cycles[DC_C]);
+    if (s->slices > 1) slab += l.fork + (slices - 1) * (double)p->operands[DC_C].floats * 2 * cost.exchanged / s->workers;
+    return l.slabs * slab + operand_cycles(p, m, s, b, &l, DC_A) + operand_cycles(p, m, s, b, &l, DC_B);
 }
 
 /* The largest size that cutting `size` into `parts` gives. */
@@ -130,42 +161,68 @@ static candidates candidates_of(const dc_product *p, const dc_machine *m, const 
     return c;
 }
 
-/* Tries each order, team and number of slices on one set of blocks. */
-static void try_teams(const dc_product *p, const dc_machine *m, dc_schedule s, dc_schedule *best) {
-    blocking b = blocking_of(p, m, &s);
-    double tasks = (double)p->groups * b.count[DC_ROWS] * b.count[DC_COLUMNS];
-    ptrdiff_t most_slices = dc_min((ptrdiff_t)b.count[DC_DEPTH], 1 + m->l3 / p->operands[DC_C].floats);
-    ptrdiff_t slices = p->batched == DC_DEPTH ? dc_min((ptrdiff_t)ceil(m->threads / tasks), most_slices) : 1;
-    ptrdiff_t teams[][2] = {
-        {1, 1}, {m->threads, 1}, {m->threads, slices}, {m->threads, dc_min(m->threads, most_slices)}};
-    for (int t = 0; t < (p->batched == DC_DEPTH ? 4 : 2); t++)
-        for (int order = 0; order < (b.count[DC_DEPTH] <= (double)teams[t][1] ? 2 : 1); order++) {
-            s.workers = (int)teams[t][0], s.slices = teams[t][1], s.rows_fastest = order;
-            s.cycles = estimate(p, m, &s, &b);
-            if (s.cycles < best->cycles) *best = s;
+/* A search through the schedules in which the operands marked `whole` are kept or shared. */
+typedef struct search {
+    const dc_product *product;
+    const dc_machine *machine;
+    bool whole[2];
+    dc_schedule best;
+} search;
+
+/* Kept and shared operands get this much of L3 between them. */
+static ptrdiff_t room_of(const dc_machine *m) { return m->l3 / 3; }
+
+static void try_keeping(search *t, dc_schedule s, const blocking *b) {
+    for (int shared = 0; shared < 4; shared++) {
+        double kept = 0;
+        for (int o = DC_A; o <= DC_B; o++) {
+            s.keeping[o] = !t->whole[o] ? DC_LAST_BLOCK : shared >> o & 1 ? DC_SHARED : DC_KEPT;
+            if (shared >> o & 1 && (!t->whole[o] || s.workers == 1)) kept = INFINITY;
+            if (s.keeping[o] == DC_KEPT) kept += b->floats[o] * b->count[DC_DEPTH] * (stays(&s, o) ? 1 : b->count[dc_outer_of(o)]);
         }
+        if (kept * s.workers > (double)room_of(t->machine)) continue;
+        s.cycles = estimate(t->product, t->machine, &s, b);
+        if (s.cycles < t->best.cycles) t->best = s;
+    }
 }
 
-static void try_blocks(const dc_product *p, const dc_machine *m, dc_schedule s, dc_schedule *best) {
+static void try_teams(search *t, dc_schedule s) {
+    const dc_product *p = t->product;
+    int threads = t->machine->threads;
+    blocking b = blocking_of(p, t->machine, &s);
+    double tasks = (double)p->groups * b.count[DC_ROWS] * b.count[DC_COLUMNS];
+    double multiplying = tasks * b.count[DC_DEPTH] * b.multiply_cycles * (double)dc_ceil_div(p->size[p->batched], s.slab);
+    ptrdiff_t most = p->batched != DC_DEPTH ? 1 : dc_min((ptrdiff_t)b.count[DC_DEPTH], 1 + t->machine->l3 / p->operands[DC_C].floats);
+    const ptrdiff_t teams[][2] = {{1, 1}, {threads, 1}, {threads, dc_min((ptrdiff_t)ceil(threads / tasks), most)}, {threads, dc_min(threads, most)}};
+    for (int i = 3; i >= 0; i--) {
+        s.workers = (int)teams[i][0], s.slices = teams[i][1];
+        bool repeated = i > 0 && teams[i - 1][0] == s.workers && teams[i - 1][1] == s.slices;
+        if (repeated || multiplying / s.workers > t->best.cycles) continue;
+        for (int order = 0; order < 2; order++) s.rows_fastest = order, try_keeping(t, s, &b);
+    }
+}
+
+static void try_blocks(search *t, dc_schedule s) {
+    const dc_product *p = t->product;
     candidates c[DC_DIMENSIONS];
-    for (int d = 0; d < DC_DIMENSIONS; d++) c[d] = candidates_of(p, m, &s, d);
+    for (int d = 0; d < DC_DIMENSIONS; d++) c[d] = candidates_of(p, t->machine, &s, d);
     for (int i = 0; i < c[DC_ROWS].count; i++)
         for (int j = 0; j < c[DC_COLUMNS].count; j++)
             for (int k = 0; k < c[DC_DEPTH].count; k++) {
                 ptrdiff_t rows = c[DC_ROWS].sizes[i], columns = c[DC_COLUMNS].sizes[j], depth = c[DC_DEPTH].sizes[k];
-                ptrdiff_t own =
-                    rows * columns + (s.shared[DC_A] ? 0 : rows * depth) + (s.shared[DC_B] ? 0 : depth * columns);
-                if (i + j + k > 0 && (p->points * own > 2 * m->l2 || depth > 512)) break;
+                ptrdiff_t floats = p->points * (rows * columns + rows * depth + depth * columns);
+                if (i + j + k > 0 && (floats > 3 * t->machine->l2 || depth > 512)) break;
                 s.block[DC_ROWS] = rows, s.block[DC_COLUMNS] = columns, s.block[DC_DEPTH] = depth;
-                try_teams(p, m, s, best);
+                try_teams(t, s);
             }
 }
 
-/* The longest slab with which the shared operands fit in a third of L3; 0 if there is none. */
-static ptrdiff_t longest_slab(const dc_product *p, const dc_machine *m, const bool shared[2]) {
-    ptrdiff_t room = m->l3 / 3, per_index = 0, unit = dc_unit_of(p, p->batched), size = p->size[p->batched];
+/* The longest slab with which the whole operands fit; 0 if there is none. */
+static ptrdiff_t longest_slab(const search *t) {
+    const dc_product *p = t->product;
+    ptrdiff_t room = room_of(t->machine), per_index = 0, unit = dc_unit_of(p, p->batched), size = p->size[p->batched];
     for (int o = DC_A; o <= DC_B; o++) {
-        if (!shared[o]) continue;
+        if (!t->whole[o]) continue;
         int lines = dc_lines_of(p, o), lanes = dc_lanes_of(p, o);
         ptrdiff_t floats = p->groups * p->points * (lines == p->batched ? 1 : p->size[lines]) *
                            (lanes == p->batched ? 1 : dc_round_up(p->size[lanes], DC_LINE_FLOATS));
@@ -175,17 +232,17 @@ static ptrdiff_t longest_slab(const dc_product *p, const dc_machine *m, const bo
             room -= floats;
     }
     ptrdiff_t longest = per_index ? room / per_index : room < 0 ? 0 : dc_round_up(size, unit);
-    if (p->batched == DC_DEPTH) longest = dc_min(longest, LONGEST_SUM * m->threads);
+    if (p->batched == DC_DEPTH) longest = dc_min(longest, LONGEST_SUM / p->points * t->machine->threads);
     return longest < unit ? 0 : part_size(size, unit, dc_ceil_div(size, longest / unit * unit));
 }
 
-dc_schedule dc_schedule_product(const dc_product *p, const dc_machine *m) {
-    dc_schedule best = {.cycles = INFINITY};
-    for (int sharing = 0; sharing < 4; sharing++) {
-        dc_schedule s = {.shared = {sharing & 1, sharing & 2}};
-        s.slab = longest_slab(p, m, s.shared);
-        if (s.slab > 0) try_blocks(p, m, s, &best);
+dc_schedule dc_schedule_product(const dc_product *product, const dc_machine *machine) {
+    search t = {product, machine, .best = {.cycles = INFINITY}};
+    for (int whole = 0; whole < 4; whole++) {
+        t.whole[DC_A] = whole & 1, t.whole[DC_B] = whole & 2;
+        dc_schedule s = {.slab = longest_slab(&t)};
+        if (s.slab > 0) try_blocks(&t, s);
     }
-    best.scratch = dc_layout_of(p, &best).total;
-    return best;
+    t.best.scratch = dc_layout_of(product, &t.best).total;
+    return t.best;
 }

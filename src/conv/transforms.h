@@ -1,80 +1,122 @@
-/* Winograd's transforms along one axis, for a kernel g of 3 taps and a tile of 4 outputs y.
+/* Winograd's transforms along one axis, for a kernel g of 3 taps and a tile of outputs y.
  *
- *   y = OUTPUT(FILTER(g) * INPUT(d))         with * taken point by point
+ *   y  = OUTPUT(FILTER(g) * INPUT(d))                with * taken point by point
  *   dg = FILTER_BACK(OUTPUT_BACK(dy) * INPUT(d))     where each _BACK is the transpose
  *
  * A correlation is the transpose of a product of polynomials, and that is found by evaluating both at enough points.
  * So FILTER evaluates g at each point p and divides by Lagrange's denominator, INPUT applies the coefficients of
- * Lagrange's numerator to d, and OUTPUT gives y[i] = sum of p^i m[p].
- *
- * Stride 1 needs 6 points for 12 products. 0, +-5/8, +-3/2 and infinity round less than the usual whole numbers.
- * At stride 2 the outer taps meet only even pixels: a 2-tap correlation, on 0, +-1, 1/2 and infinity. With the middle
- * tap's 4 plain products that makes 9 for 12. */
+ * Lagrange's numerator to d, and OUTPUT gives y[i] = sum of p^i m[p]. The point at infinity takes the last tap. */
 #ifndef DC_CONV_TRANSFORMS_H
 #define DC_CONV_TRANSFORMS_H
 
 #include "simd/vec.h"
 
-/* X(name, values in, values out) */
+/* X(name, function, tile, values in, values out) */
+#define DC_STRIDE_1(X, tile)                                                                                           \
+    X(input_##tile, input, tile, (tile) + 2, (tile) + 2) X(filter_##tile, filter, tile, 3, (tile) + 2)                 \
+    X(output_##tile, output, tile, (tile) + 2, tile) X(output_back_##tile, output_back, tile, tile, (tile) + 2)        \
+    X(filter_back_##tile, filter_back, tile, (tile) + 2, 3)
+#define DC_STRIDE_2(X, name, in, out) X(name, name, 4, in, out)
 #define DC_EACH_TRANSFORM(X)                                                                                           \
-    X(input_1, 6, 6)                                                                                                   \
-    X(filter_1, 3, 6)                                                                                                  \
-    X(output_1, 6, 4) X(output_back_1, 4, 6) X(filter_back_1, 6, 3) X(input_2, 9, 9) X(filter_2, 3, 9)                 \
-        X(output_2, 9, 4) X(output_back_2, 4, 9) X(filter_back_2, 9, 3) X(gradient_input_2, 5, 9)                      \
-            X(gradient_output_2, 9, 8)
+    DC_STRIDE_1(X, 4) DC_STRIDE_1(X, 5) DC_STRIDE_1(X, 6)                                                              \
+    DC_STRIDE_2(X, strided_input, 9, 9) DC_STRIDE_2(X, strided_filter, 3, 9) DC_STRIDE_2(X, strided_output, 9, 4)      \
+    DC_STRIDE_2(X, strided_output_back, 4, 9) DC_STRIDE_2(X, strided_filter_back, 9, 3)                                \
+    DC_STRIDE_2(X, strided_gradient_input, 5, 9) DC_STRIDE_2(X, strided_gradient_output, 9, 8)
 
-#define A 0.625F
-#define B 1.5F
-#define OVER_0 (1 / (A * A * B * B))
-#define OVER_A (1 / (2 * A * A * (A * A - B * B)))
-#define OVER_B (1 / (2 * B * B * (B * B - A * A)))
+/* ---- Stride 1: a tile of n outputs takes n + 2 points. They are 0 (if n is even), pairs +-p, and infinity, in that
+ * order; the two of a pair share their even and odd parts. The tile is always a constant, so that the loops unroll and
+ * the coefficients fold. ---- */
 
-DC_INLINE void input_1(const dc_vec *d, dc_vec *m) {
-    dc_vec even_a = d[4] - B * B * d[2], odd_a = d[3] - B * B * d[1];
-    dc_vec even_b = d[4] - A * A * d[2], odd_b = d[3] - A * A * d[1];
-    m[0] = d[4] - (A * A + B * B) * d[2] + A * A * B * B * d[0];
-    m[1] = even_a + A * odd_a, m[2] = even_a - A * odd_a;
-    m[3] = even_b + B * odd_b, m[4] = even_b - B * odd_b;
-    m[5] = d[5] - (A * A + B * B) * d[3] + A * A * B * B * d[1];
+DC_INLINE int zeros_of(int tile) { return 1 - tile % 2; }
+DC_INLINE int pairs_of(int tile) { return (tile + 1) / 2; }
+
+/* The multiples of 1/16 that magnify rounding least: by 2.2, 3.1 and 4.5 along one axis. */
+DC_INLINE float point(int tile, int pair) {
+    static const float points[3][3] = {{0.625F, 1.5F}, {0.3125F, 0.875F, 1.75F}, {0.5F, 1, 2}};
+    return points[tile - 4][pair];
 }
 
-DC_INLINE void filter_1(const dc_vec *g, dc_vec *m) {
-    dc_vec even_a = OVER_A * g[0] + OVER_A * A * A * g[2], even_b = OVER_B * g[0] + OVER_B * B * B * g[2];
-    m[0] = OVER_0 * g[0];
-    m[1] = even_a + OVER_A * A * g[1], m[2] = even_a - OVER_A * A * g[1];
-    m[3] = even_b + OVER_B * B * g[1], m[4] = even_b - OVER_B * B * g[1];
-    m[5] = g[2];
+DC_INLINE float power(float p, int exponent) {
+    return (exponent & 1 ? p : 1) * (exponent & 2 ? p * p : 1) * (exponent & 4 ? p * p * p * p : 1);
 }
 
-DC_INLINE void output_1(const dc_vec *m, dc_vec *y) {
-    dc_vec sum_a = m[1] + m[2], gap_a = m[1] - m[2], sum_b = m[3] + m[4], gap_b = m[3] - m[4];
-    y[0] = m[0] + sum_a + sum_b;
-    y[1] = A * gap_a + B * gap_b;
-    y[2] = A * A * sum_a + B * B * sum_b;
-    y[3] = m[5] + A * A * A * gap_a + B * B * B * gap_b;
+/* Applies the product of (x^2 - p^2) over the pairs, but for `skipped`, to d[0], d[2], d[4], ... */
+DC_INLINE dc_vec numerator(int tile, int skipped, const dc_vec *d) {
+    float c[4] = {1}; /* highest power first */
+    int degree = 0;
+    DC_UNROLL
+    for (int j = 0; j < pairs_of(tile); j++) {
+        if (j == skipped) continue;
+        float square = power(point(tile, j), 2);
+        c[3] -= square * c[2], c[2] -= square * c[1], c[1] -= square * c[0], degree++;
+    }
+    dc_vec sum = d[2 * degree];
+    DC_UNROLL
+    for (int k = 1; k <= 3; k++)
+        if (k <= degree) sum += c[k] * d[2 * (degree - k)];
+    return sum;
 }
 
-DC_INLINE void output_back_1(const dc_vec *y, dc_vec *m) {
-    dc_vec even_a = y[0] + A * A * y[2], odd_a = y[1] + A * A * y[3];
-    dc_vec even_b = y[0] + B * B * y[2], odd_b = y[1] + B * B * y[3];
-    m[0] = y[0];
-    m[1] = even_a + A * odd_a, m[2] = even_a - A * odd_a;
-    m[3] = even_b + B * odd_b, m[4] = even_b - B * odd_b;
-    m[5] = y[3];
+/* One over the denominator of a pair, or of the point 0 if `pair` is negative. */
+DC_INLINE float scale_of(int tile, int pair) {
+    float p = pair < 0 ? 0 : point(tile, pair), product = pair < 0 ? 1 : 2 * power(p, 1 + zeros_of(tile));
+    DC_UNROLL
+    for (int j = 0; j < pairs_of(tile); j++)
+        if (j != pair) product *= p * p - power(point(tile, j), 2);
+    return 1 / product;
 }
 
-DC_INLINE void filter_back_1(const dc_vec *m, dc_vec *g) {
-    dc_vec sum_a = m[1] + m[2], gap_a = m[1] - m[2], sum_b = m[3] + m[4], gap_b = m[3] - m[4];
-    g[0] = OVER_0 * m[0] + OVER_A * sum_a + OVER_B * sum_b;
-    g[1] = OVER_A * A * gap_a + OVER_B * B * gap_b;
-    g[2] = m[5] + OVER_A * A * A * sum_a + OVER_B * B * B * sum_b;
+DC_INLINE void input(int tile, const dc_vec *d, dc_vec *m) {
+    int z = zeros_of(tile);
+    if (z) m[0] = numerator(tile, -1, d);
+    DC_UNROLL
+    for (int j = 0; j < pairs_of(tile); j++) {
+        dc_vec low = numerator(tile, j, d + z), high = numerator(tile, j, d + z + 1);
+        float p = point(tile, j);
+        m[z + 2 * j] = high + p * low, m[z + 2 * j + 1] = z ? high - p * low : p * low - high;
+    }
+    m[tile + 1] = numerator(tile, -1, d + z);
 }
 
-#undef A
-#undef B
-#undef OVER_0
-#undef OVER_A
-#undef OVER_B
+/* Evaluates the polynomial v of `count` coefficients at each point, times the point's scale if `scaled`. */
+DC_INLINE void evaluate(int tile, int count, int scaled, const dc_vec *v, dc_vec *m) {
+    int z = zeros_of(tile);
+    if (z) m[0] = scaled ? scale_of(tile, -1) * v[0] : v[0];
+    DC_UNROLL
+    for (int j = 0; j < pairs_of(tile); j++) {
+        float p = point(tile, j), scale = scaled ? scale_of(tile, j) : 1;
+        dc_vec part[2] = {scaled ? scale * v[0] : v[0], v[1]};
+        DC_UNROLL
+        for (int i = 2; i < count; i++) part[i % 2] += (i % 2 ? 1 : scale) * power(p, i - i % 2) * v[i];
+        m[z + 2 * j] = part[0] + scale * p * part[1], m[z + 2 * j + 1] = part[0] - scale * p * part[1];
+    }
+    m[tile + 1] = v[count - 1];
+}
+
+/* The transpose of evaluate(). */
+DC_INLINE void combine(int tile, int count, int scaled, const dc_vec *m, dc_vec *v) {
+    int z = zeros_of(tile);
+    DC_UNROLL
+    for (int j = 0; j < pairs_of(tile); j++) {
+        float p = point(tile, j), scale = scaled ? scale_of(tile, j) : 1;
+        dc_vec part[2] = {m[z + 2 * j] + m[z + 2 * j + 1], m[z + 2 * j] - m[z + 2 * j + 1]};
+        DC_UNROLL
+        for (int i = 0; i < count; i++) {
+            dc_vec term = scale * power(p, i) * part[i % 2];
+            v[i] = j ? v[i] + term : term;
+        }
+    }
+    if (z) v[0] += scaled ? scale_of(tile, -1) * m[0] : m[0];
+    v[count - 1] += m[tile + 1];
+}
+
+DC_INLINE void filter(int tile, const dc_vec *g, dc_vec *m) { evaluate(tile, 3, 1, g, m); }
+DC_INLINE void filter_back(int tile, const dc_vec *m, dc_vec *g) { combine(tile, 3, 1, m, g); }
+DC_INLINE void output(int tile, const dc_vec *m, dc_vec *y) { combine(tile, tile, 0, m, y); }
+DC_INLINE void output_back(int tile, const dc_vec *y, dc_vec *m) { evaluate(tile, tile, 0, y, m); }
+
+/* ---- Stride 2, on tiles of 4. The outer taps meet only even pixels: a 2-tap correlation, on the points 0, +-1, 1/2
+ * and infinity. With the middle tap's 4 plain products that makes 9 for 12. ---- */
 
 /* The 2-tap correlation: 5 pixels, `step` apart, to points 0 to 4; and those points to 4 outputs, `step` apart. */
 DC_INLINE void pair_input(const dc_vec *e, int step, dc_vec *m) {
@@ -94,50 +136,58 @@ DC_INLINE void pair_output(const dc_vec *m, dc_vec *y, int step) {
     y[3 * step] = m[4] + gap + 0.125F * m[3];
 }
 
-DC_INLINE void input_2(const dc_vec *d, dc_vec *m) {
+DC_INLINE void strided_input(int tile, const dc_vec *d, dc_vec *m) {
     pair_input(d, 2, m);
-    m[5] = d[1], m[6] = d[3], m[7] = d[5], m[8] = d[7];
+    DC_UNROLL
+    for (int i = 0; i < tile; i++) m[5 + i] = d[2 * i + 1];
 }
 
-DC_INLINE void filter_2(const dc_vec *g, dc_vec *m) {
+DC_INLINE void strided_filter(int tile, const dc_vec *g, dc_vec *m) {
     m[0] = g[0] + g[0];
     m[1] = g[0] + g[2];
     m[2] = (g[2] - g[0]) * (1.F / 3);
     m[3] = (g[0] + 0.5F * g[2]) * (-8.F / 3);
     m[4] = g[2];
-    m[5] = m[6] = m[7] = m[8] = g[1];
+    DC_UNROLL
+    for (int i = 0; i < tile; i++) m[5 + i] = g[1];
 }
 
-DC_INLINE void output_2(const dc_vec *m, dc_vec *y) {
+DC_INLINE void strided_output(int tile, const dc_vec *m, dc_vec *y) {
     pair_output(m, y, 1);
-    y[0] += m[5], y[1] += m[6], y[2] += m[7], y[3] += m[8];
+    DC_UNROLL
+    for (int i = 0; i < tile; i++) y[i] += m[5 + i];
 }
 
-DC_INLINE void output_back_2(const dc_vec *y, dc_vec *m) {
+DC_INLINE void strided_output_back(int tile, const dc_vec *y, dc_vec *m) {
     dc_vec even = y[0] + y[2], odd = y[1] + y[3];
     m[0] = y[0];
     m[1] = even + odd, m[2] = even - odd;
     m[3] = y[0] + 0.5F * y[1] + 0.25F * y[2] + 0.125F * y[3];
     m[4] = y[3];
-    m[5] = y[0], m[6] = y[1], m[7] = y[2], m[8] = y[3];
+    DC_UNROLL
+    for (int i = 0; i < tile; i++) m[5 + i] = y[i];
 }
 
-DC_INLINE void filter_back_2(const dc_vec *m, dc_vec *g) {
+DC_INLINE void strided_filter_back(int tile, const dc_vec *m, dc_vec *g) {
     g[0] = m[1] + 2.F * m[0] - 1.F / 3 * m[2] - 8.F / 3 * m[3];
-    g[1] = (m[5] + m[6]) + (m[7] + m[8]);
+    g[1] = m[5];
+    DC_UNROLL
+    for (int i = 1; i < tile; i++) g[1] += m[5 + i];
     g[2] = m[1] + m[4] + 1.F / 3 * m[2] - 4.F / 3 * m[3];
 }
 
 /* The input gradient at stride 2, with the kernel reversed: 5 values of dy give 8 of dx, which take turns between
  * the middle tap and the outer two. */
-DC_INLINE void gradient_input_2(const dc_vec *dy, dc_vec *m) {
+DC_INLINE void strided_gradient_input(int tile, const dc_vec *dy, dc_vec *m) {
     pair_input(dy, 1, m);
-    m[5] = dy[0], m[6] = dy[1], m[7] = dy[2], m[8] = dy[3];
+    DC_UNROLL
+    for (int i = 0; i < tile; i++) m[5 + i] = dy[i];
 }
 
-DC_INLINE void gradient_output_2(const dc_vec *m, dc_vec *dx) {
+DC_INLINE void strided_gradient_output(int tile, const dc_vec *m, dc_vec *dx) {
     pair_output(m, dx + 1, 2);
-    dx[0] = m[5], dx[2] = m[6], dx[4] = m[7], dx[6] = m[8];
+    DC_UNROLL
+    for (int i = 0; i < tile; i++) dx[2 * i] = m[5 + i];
 }
 
 #endif

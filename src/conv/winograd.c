@@ -1,15 +1,18 @@
-/* 3x3 convolution at stride 1 or 2 by Winograd's method, on tiles of 4x4 outputs. For each group and point:
+/* 3x3 convolution at stride 1 or 2 by Winograd's method, on tiles of 4x4 to 6x6 outputs. For each group and point:
  *
  *   y [tile, filter]    = x [tile, channel]            w [channel, filter]
  *   dx[tile, channel]   = dy[tile, filter]             w reversed [filter, channel]
  *   dw[channel, filter] = x [tile, channel] transposed dy[tile, filter]
  *
  * Lanes run over channels or filters, never over tiles, so a small map wastes none. The weights are transformed on
- * every call: that reads a quarter of the memory that a stored transform would, and can never be stale. */
+ * every call: that reads a quarter or less of the memory that a stored transform would, and can never be stale. */
 #include "conv/operands.h"
 #include "conv/transforms.h"
 
-enum { TILE = 4, TAPS = 9, STRIP_PIXELS = 520 };
+#include <math.h>
+#include <stdint.h>
+
+enum { TAPS = 9, STRIP_PIXELS = 520 };
 
 /* A run of squares of vectors: value (i, j) of square n is data[n * next + i * row + j * column]. */
 typedef struct squares {
@@ -20,7 +23,7 @@ typedef struct squares {
 typedef void transform_fn(squares from, squares to, ptrdiff_t count);
 
 /* Applies a transform down the columns, then along the rows. */
-#define DEFINE(name, in, out)                                                                                          \
+#define DEFINE(name, function, tile, in, out)                                                                                          \
     static void name##_squares(squares from, squares to, ptrdiff_t count) {                                            \
         for (; count > 0; count--, from.data += from.next, to.data += to.next) {                                       \
             dc_vec half[out][in], line[in], result[out];                                                               \
@@ -29,14 +32,14 @@ typedef void transform_fn(squares from, squares to, ptrdiff_t count);
             for (int j = 0; j < (in); j++, source += from.column) {                                                    \
                 DC_UNROLL                                                                                              \
                 for (int i = 0; i < (in); i++) line[i] = dc_vload(source + i * from.row);                              \
-                name(line, result);                                                                                    \
+                function(tile, line, result);                                                                                    \
                 DC_UNROLL                                                                                              \
                 for (int i = 0; i < (out); i++) half[i][j] = result[i];                                                \
             }                                                                                                          \
             float *target = to.data;                                                                                   \
             DC_UNROLL                                                                                                  \
             for (int i = 0; i < (out); i++, target += to.row) {                                                        \
-                name(half[i], result);                                                                                 \
+                function(tile, half[i], result);                                                                                 \
                 DC_UNROLL                                                                                              \
                 for (int j = 0; j < (out); j++) dc_vstore(target + j * to.column, result[j]);                          \
             }                                                                                                          \
@@ -44,10 +47,10 @@ typedef void transform_fn(squares from, squares to, ptrdiff_t count);
     }
 DC_EACH_TRANSFORM(DEFINE)
 
-#define NAME(name, in, out) name##_id,
+#define NAME(name, function, tile, in, out) name##_id,
 enum { DC_EACH_TRANSFORM(NAME) };
 
-#define ROW(name, in, out) {name##_squares, in, out},
+#define ROW(name, function, tile, in, out) {name##_squares, in, out},
 static const struct {
     transform_fn *apply;
     ptrdiff_t in, out;
@@ -156,29 +159,40 @@ typedef struct tiling {
     dc_axis source, result;
 } tiling;
 
-static tiling tiling_of(const dc_axis *a, dc_pass pass) {
-    ptrdiff_t padding = -a->origin, span = TILE * a->step;
+static tiling tiling_of(const dc_axis *a, ptrdiff_t tile, dc_pass pass) {
+    ptrdiff_t padding = -a->origin, span = tile * a->step;
     if (pass != DC_BACKWARD_INPUT) {
-        ptrdiff_t count = dc_ceil_div(a->cells, TILE);
+        ptrdiff_t count = dc_ceil_div(a->cells, tile);
         return (tiling){tiles(a->extent, count, a->origin, span, span + 3 - a->step),
-                        tiles(a->cells, count, 0, TILE, TILE)};
+                        tiles(a->cells, count, 0, tile, tile)};
     }
     /* At stride 2, a tile of dx starts at a pixel under the middle tap. */
     ptrdiff_t first_dy = a->step == 1 ? padding - 2 : dc_floor_div(padding - 1, 2);
     ptrdiff_t first_dx = a->step == 1 ? 0 : 2 * first_dy + 1 - padding, count = dc_ceil_div(a->extent - first_dx, span);
-    return (tiling){tiles(a->cells, count, first_dy, TILE, TILE + 3 - a->step),
+    return (tiling){tiles(a->cells, count, first_dy, tile, tile + 3 - a->step),
                     tiles(a->extent, count, first_dx, span, span)};
 }
 
-static dc_product product_of(const dc_call *call) {
-    static const int ids[2][DC_PASS_COUNT][DC_OPERANDS] = {{{input_1_id, filter_1_id, output_1_id},
-                                                            {input_1_id, filter_1_id, output_1_id},
-                                                            {input_1_id, output_back_1_id, filter_back_1_id}},
-                                                           {{input_2_id, filter_2_id, output_2_id},
-                                                            {gradient_input_2_id, filter_2_id, gradient_output_2_id},
-                                                            {input_2_id, output_back_2_id, filter_back_2_id}}};
+typedef struct scheme {
+    ptrdiff_t stride, tile;
+    int transforms[DC_PASS_COUNT][DC_OPERANDS];
+} scheme;
+
+#define STRIDE_1(tile) {1, tile, {{input_##tile##_id, filter_##tile##_id, output_##tile##_id}, {input_##tile##_id, filter_##tile##_id, output_##tile##_id}, {input_##tile##_id, output_back_##tile##_id, filter_back_##tile##_id}}}
+
+/* Smallest tile first. */
+static const scheme schemes[] = {
+    STRIDE_1(4),
+    STRIDE_1(5),
+    STRIDE_1(6),
+    {2, 4, {{strided_input_id, strided_filter_id, strided_output_id},
+      {strided_gradient_input_id, strided_filter_id, strided_gradient_output_id},
+      {strided_input_id, strided_output_back_id, strided_filter_back_id}}},
+};
+
+static dc_product product_of(const dc_call *call, const scheme *s) {
     const dc_geometry *g = call->geometry;
-    tiling y = tiling_of(&g->y, call->pass), x = tiling_of(&g->x, call->pass);
+    tiling y = tiling_of(&g->y, s->tile, call->pass), x = tiling_of(&g->x, s->tile, call->pass);
     ptrdiff_t count = g->batch * y.result.cells * x.result.cells;
     dc_product p;
     if (call->pass == DC_FORWARD)
@@ -200,21 +214,30 @@ static dc_product product_of(const dc_call *call) {
                          .operands = {dc_input_operand(call, &tiles_in, y.source, x.source),
                                       dc_output_operand(call, &tiles_in, y.result, x.result),
                                       dc_weight_operand(call, &kernels_out)}};
-    for (int o = 0; o < DC_OPERANDS; o++) p.operands[o].transform = ids[g->x.step - 1][call->pass][o];
+    for (int o = 0; o < DC_OPERANDS; o++) p.operands[o].transform = s->transforms[call->pass][o];
     p.points = transforms[p.operands[DC_A].transform].out * transforms[p.operands[DC_A].transform].out;
     return dc_product_for(call, p);
 }
 
 static bool plan(const dc_call *call, const dc_machine *machine, dc_schedule *out) {
     const dc_axis *y = &call->geometry->y, *x = &call->geometry->x;
-    if (y->taps != 3 || x->taps != 3 || x->tap_step != 1 || y->step != x->step || x->step > 2) return false;
-    dc_product p = product_of(call);
-    *out = dc_schedule_product(&p, machine);
-    return true;
+    if (y->taps != 3 || x->taps != 3 || x->tap_step != 1 || y->step != x->step) return false;
+    ptrdiff_t fewest = PTRDIFF_MAX;
+    out->cycles = INFINITY;
+    for (int i = 0; i < (int)(sizeof schemes / sizeof *schemes); i++) {
+        if (schemes[i].stride != x->step) continue;
+        dc_product p = product_of(call, &schemes[i]);
+        ptrdiff_t products = p.points * p.size[p.batched];
+        if (products >= fewest) continue; /* a larger tile has nothing else to offer */
+        fewest = products;
+        dc_schedule schedule = dc_schedule_product(&p, machine);
+        if (schedule.cycles < out->cycles) *out = schedule, out->scheme = i;
+    }
+    return out->cycles < INFINITY;
 }
 
 static void run(const dc_call *call, const dc_schedule *schedule) {
-    dc_product p = product_of(call);
+    dc_product p = product_of(call, &schemes[schedule->scheme]);
     dc_product_run(&p, schedule, call->scratch);
 }
 
