@@ -116,7 +116,7 @@ typedef struct sweep {
 
 DC_INLINE void fetch_some(workspace *w) {
     ptrdiff_t end = dc_min(w->fetched + w->share, w->ahead->count);
-    for (ptrdiff_t i = w->fetched; i < end; i++) dc_prefetch(w->ahead->lines[i]);
+    for (ptrdiff_t i = w->fetched; i < end; i++) dc_vprefetch(w->ahead->lines[i]);
     w->fetched = end;
 }
 
@@ -335,11 +335,11 @@ static double estimate(const job *j, const dc_machine *m) {
     double tiled = (double)(j->tiled.channels * j->tiled.y.extent * j->tiled.x.extent) / (double)(j->down * j->across);
     double source = (double)(j->at.tiled - j->at.source) / DC_LANES;
     double products = (double)(g->y.cells * g->x.cells * j->weights) / DC_LANES / (double)(j->down * j->across);
-    double moving = j->across > 1 ? 6 : 5; /* part rows are short runs in memory */
+    double moving = j->across > 1 ? 8.5 : 6.5; /* part rows are short runs in memory */
     if (j->at.end - j->at.source > m->l1) moving += 1;
     if (j->at.end - j->at.source > m->l2 / 8) moving += 3;
-    double each = 1200 + moving * (source + tiled) + 0.65 * products;
-    return ceil(patches / workers) * each + (workers > 1 ? DC_FORK_CYCLES : 0);
+    double each = 900 + 150 * (double)(j->source.channels + j->tiled.channels) + moving * (source + tiled) + 0.8 * products;
+    return ceil(patches / workers) * each + ceil((double)j->bundles / workers) * 5 * (double)j->weights / DC_LANES + (workers > 1 ? DC_FORK_CYCLES : 0);
 }
 
 static bool plan(const dc_call *call, const dc_machine *m, dc_schedule *best) {

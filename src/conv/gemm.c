@@ -239,13 +239,13 @@ static void touch_gradients(const dc_operand *weights, const dc_box *box, dc_ahe
 
 /* ---- The three passes. ---- */
 
-static const dc_mover patches_in = {pack_patches, touch_patches, 5, 4, 60};
-static const dc_mover pixels_in = {pack_pixels, touch_patches, 3, 20, 0};
-static const dc_mover pixels_out = {store_pixels, touch_patches, 3, 30, 0};
-static const dc_mover across_in = {pack_across, touch_across, 5, 0, 20 * DC_LANES};
-static const dc_mover filters_in = {pack_filters, touch_filters, 3, 20, 0};
+static const dc_mover patches_in = {pack_patches, touch_patches, 7, 4, 90};
+static const dc_mover pixels_in = {pack_pixels, touch_patches, 5, 20, 0};
+static const dc_mover pixels_out = {store_pixels, touch_patches, 6, 25, 0};
+static const dc_mover across_in = {pack_across, touch_across, 7, 0, 30 * DC_LANES};
+static const dc_mover filters_in = {pack_filters, touch_filters, 4.5F, 23, 0};
 static const dc_mover phase_filters_in = {pack_phase_filters, touch_phase_filters, DC_LANES, 30, 0};
-static const dc_mover gradients_out = {store_gradients, touch_gradients, 6, 0, 20 * DC_LANES};
+static const dc_mover gradients_out = {store_gradients, touch_gradients, 8, 0, 30 * DC_LANES};
 
 static dc_operand patches(dc_operand image) {
     image.mover = is_plain(&image.y) && is_plain(&image.x) ? &pixels_in : &patches_in;

@@ -52,7 +52,7 @@ static const struct {
     double near, far, exchanged;                      /* cycles per float from L2, from L3, and between cores */
     double spill_from, spill_to;                      /* footprints, in L2s, between which blocks start to leave it */
     double unhidden;                                  /* cycles per float of a move that no prefetch precedes */
-} cost = {14, 0.8, 0.25, 200, 100, 0.04, 0.12, 0.3, 0.5, 1.5, 0.1};
+} cost = {14, 1.7, 0.13, 300, 150, 0.04, 0.12, 0.45, 0.35, 2.2, 0.07};
 
 /* What the estimate needs to know of one candidate set of blocks. */
 typedef struct blocking {

@@ -30,7 +30,7 @@ DC_INLINE void tile(int rows, int vectors, const strides *s, const float *a, con
     for (int i = 0; i < rows * vectors; i++) sum[i / vectors][i % vectors] = dc_vzero();
     ptrdiff_t a_row = s->a_row, a_depth = s->a_depth, b_line = s->b_line;
     for (const float *const *end = ahead + fetches; ahead != end; ahead++, a += a_depth, b += b_line) {
-        dc_prefetch(*ahead);
+        dc_vprefetch(*ahead);
         step(rows, vectors, sum, a, a_row, b);
     }
     for (ptrdiff_t k = s->depth - fetches; k > 0; k--, a += a_depth, b += b_line) step(rows, vectors, sum, a, a_row, b);

@@ -144,11 +144,11 @@ static void touch_reversed(const dc_operand *weights, const dc_box *box, dc_ahea
 
 /* ---- The three passes. ---- */
 
-static const dc_mover tiles_in = {pack_tiles, touch_tiles, 6, 10, 30 * DC_LANES};
-static const dc_mover tiles_out = {store_tiles, touch_tiles, 5, 10, 30 * DC_LANES};
-static const dc_mover kernels_in = {pack_kernels, touch_kernels, 3.5F, 0, 100};
+static const dc_mover tiles_in = {pack_tiles, touch_tiles, 6, 7, 50 * DC_LANES};
+static const dc_mover tiles_out = {store_tiles, touch_tiles, 6, 10, 30 * DC_LANES};
+static const dc_mover kernels_in = {pack_kernels, touch_kernels, 2.5F, 0, 100};
 static const dc_mover reversed_in = {pack_reversed, touch_reversed, 4, 0, 100};
-static const dc_mover kernels_out = {store_kernels, touch_kernels, 3.5F, 0, 100};
+static const dc_mover kernels_out = {store_kernels, touch_kernels, 2.5F, 0, 100};
 
 static dc_axis tiles(ptrdiff_t extent, ptrdiff_t count, ptrdiff_t origin, ptrdiff_t step, ptrdiff_t span) {
     return (dc_axis){.extent = extent, .cells = count, .origin = origin, .step = step, .taps = span, .tap_step = 1};

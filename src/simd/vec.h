@@ -45,6 +45,9 @@ DC_INLINE unsigned dc_lane_bits(ptrdiff_t first, ptrdiff_t end) {
     return ((1U << end) - 1) & ~((1U << first) - 1);
 }
 
+/* Into L2. Any address will do. */
+#define dc_vprefetch(p) __builtin_prefetch(p, 0, 2)
+
 DC_INLINE dc_vec dc_vzero(void) { return dc_vsplat(0); }
 
 /* The first `count` lanes; all of them if there are fewer. */
