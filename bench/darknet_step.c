@@ -34,19 +34,27 @@ static void timed_forward(layer l, network_state s) { timed(forward[s.index], &l
 static void timed_backward(layer l, network_state s) { timed(backward[s.index], &l, &s); }
 
 static const char *activation_name(ACTIVATION a) {
-    return a == LEAKY ? "leaky" : a == MISH ? "mish" : a == SWISH ? "swish" : a == LOGISTIC ? "logistic"
-         : a == LINEAR ? "linear" : "relu";
+    return a == LEAKY      ? "leaky"
+           : a == MISH     ? "mish"
+           : a == SWISH    ? "swish"
+           : a == LOGISTIC ? "logistic"
+           : a == LINEAR   ? "linear"
+                           : "relu";
 }
 
 /* Copies the cfg with another input size and mini-batch in its [net] section. */
 static void write_resized(const char *from, int fd, const char *size, const char *batch) {
     FILE *in = fopen(from, "r"), *out = fdopen(fd, "w");
-    if (!in || !out) { perror(from); exit(2); }
+    if (!in || !out) {
+        perror(from);
+        exit(2);
+    }
     char line[65536];
     for (int sections = 0; fgets(line, sizeof line, in);) {
         char key[32] = "";
         sscanf(line, " %31[a-z]", key);
-        int replaced = !strcmp(key, "width") || !strcmp(key, "height") || !strcmp(key, "batch") || !strcmp(key, "subdivisions");
+        int replaced =
+            !strcmp(key, "width") || !strcmp(key, "height") || !strcmp(key, "batch") || !strcmp(key, "subdivisions");
         if (!(sections == 1 && replaced && line[strlen(key)] != '_')) fputs(line, out);
         if (line[0] == '[' && ++sections == 1)
             fprintf(out, "width=%.*s\nheight=%s\nbatch=%s\nsubdivisions=1\n", (int)strcspn(size, "x"), size,
@@ -69,8 +77,8 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "list")) {
         for (layer *l = net.layers; l < net.layers + net.n; l++)
             if (l->type == CONVOLUTIONAL)
-                fprintf(result, "%d %d %d %d %d %d %d %d %d %s\n", l->c, l->h, l->w, l->n, l->size, l->stride_x,
-                        l->pad, l->groups, l->batch_normalize, activation_name(l->activation));
+                fprintf(result, "%d %d %d %d %d %d %d %d %d %s\n", l->c, l->h, l->w, l->n, l->size, l->stride_x, l->pad,
+                        l->groups, l->batch_normalize, activation_name(l->activation));
         return 0;
     }
     for (layer *l = net.layers; l < net.layers + net.n; l++)
@@ -95,8 +103,10 @@ int main(int argc, char **argv) {
     for (int run = 0; run < 3 || now_ms() - begin < (gpu_sync ? 6000 : 3000); run++) {
         double start = now_ms();
         conv_ms = 0, split = !gpu_sync || run % 2;
-        if (train) train_network_datum(net, x, truth), update(net);
-        else network_predict(net, x);
+        if (train)
+            train_network_datum(net, x, truth), update(net);
+        else
+            network_predict(net, x);
         double total = now_ms() - start;
         if (total < best) best = total;
         if (split && conv_ms < best_conv) best_conv = conv_ms;

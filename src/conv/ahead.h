@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { DC_LINE_FLOATS = 16, DC_AHEAD_LINES = 4096, DC_AHEAD_BATCH = 8 };
+enum { DC_LINE_FLOATS = 16, DC_AHEAD_LINES = 8192, DC_AHEAD_BATCH = 8 };
 
 typedef struct dc_ahead {
     ptrdiff_t count;
@@ -36,7 +36,5 @@ static inline void dc_ahead_add(dc_ahead *ahead, const float *data, ptrdiff_t fl
     }
     ahead->count = count;
 }
-
-
 
 #endif

@@ -338,8 +338,10 @@ static double estimate(const job *j, const dc_machine *m) {
     double moving = j->across > 1 ? 8.5 : 6.5; /* part rows are short runs in memory */
     if (j->at.end - j->at.source > m->l1) moving += 1;
     if (j->at.end - j->at.source > m->l2 / 8) moving += 3;
-    double each = 900 + 150 * (double)(j->source.channels + j->tiled.channels) + moving * (source + tiled) + 0.8 * products;
-    return ceil(patches / workers) * each + ceil((double)j->bundles / workers) * 5 * (double)j->weights / DC_LANES + (workers > 1 ? DC_FORK_CYCLES : 0);
+    double each =
+        900 + 150 * (double)(j->source.channels + j->tiled.channels) + moving * (source + tiled) + 0.8 * products;
+    return ceil(patches / workers) * each + ceil((double)j->bundles / workers) * 5 * (double)j->weights / DC_LANES +
+           (workers > 1 ? DC_FORK_CYCLES : 0);
 }
 
 static bool plan(const dc_call *call, const dc_machine *m, dc_schedule *best) {

@@ -35,7 +35,8 @@ dc_layout dc_layout_of(const dc_product *p, const dc_schedule *s) {
         l.blocks[o].floats = p->points * l.blocks[o].point;
         l.blocks[o].slots = slots_of(p, s, o);
         l.blocks[o].tags = l.worker_floats;
-        l.worker_floats += dc_round_up(l.blocks[o].slots * (ptrdiff_t)(sizeof(ptrdiff_t) / sizeof(float)), DC_LINE_FLOATS);
+        l.worker_floats +=
+            dc_round_up(l.blocks[o].slots * (ptrdiff_t)(sizeof(ptrdiff_t) / sizeof(float)), DC_LINE_FLOATS);
         ptrdiff_t *used = o != DC_C && s->keeping[o] == DC_SHARED ? &l.partials : &l.worker_floats;
         l.blocks[o].offset = *used;
         *used += l.blocks[o].floats * l.blocks[o].slots;
@@ -69,7 +70,8 @@ static double multiply_cycles(const dc_product *p, const dc_machine *m, const do
     double vectors = size[DC_COLUMNS] / (double)p->lanes, panels = ceil(vectors / (double)p->tile_vectors);
     double width = vectors / panels, strips = ceil(size[DC_ROWS] / (width > (double)p->tile_vectors - 1 ? 6 : 8));
     double rows = size[DC_ROWS] / strips, depth = size[DC_DEPTH];
-    double step = greater(greater(rows * width, 8), (rows + width) * 1.2) / 2; /* FMA units, their latency, load units */
+    double step =
+        greater(greater(rows * width, 8), (rows + width) * 1.2) / 2; /* FMA units, their latency, load units */
     if (depth * width * (double)p->lanes > 0.7 * (double)m->l1) step += cost.outside_l1 * width;
     return (double)p->points * panels * strips * (depth * step + cost.tile + rows * width * cost.tile_vector);
 }
@@ -131,7 +133,8 @@ static double estimate(const dc_product *p, const dc_machine *m, const dc_schedu
               .fork = s->workers > 1 ? DC_FORK_CYCLES : 0};
     double step = b->multiply_cycles + result * (cost.near + 2 * reuse_cycles(m, b->footprint));
     double slab = l.fork + l.tasks * (l.depth * step + b->move_cycles[DC_C]);
-    if (s->slices > 1) slab += l.fork + (slices - 1) * (double)p->operands[DC_C].floats * 2 * cost.exchanged / s->workers;
+    if (s->slices > 1)
+        slab += l.fork + (slices - 1) * (double)p->operands[DC_C].floats * 2 * cost.exchanged / s->workers;
     return l.slabs * slab + operand_cycles(p, m, s, b, &l, DC_A) + operand_cycles(p, m, s, b, &l, DC_B);
 }
 
@@ -178,7 +181,8 @@ static void try_keeping(search *t, dc_schedule s, const blocking *b) {
         for (int o = DC_A; o <= DC_B; o++) {
             s.keeping[o] = !t->whole[o] ? DC_LAST_BLOCK : shared >> o & 1 ? DC_SHARED : DC_KEPT;
             if (shared >> o & 1 && (!t->whole[o] || s.workers == 1)) kept = INFINITY;
-            if (s.keeping[o] == DC_KEPT) kept += b->floats[o] * b->count[DC_DEPTH] * (stays(&s, o) ? 1 : b->count[dc_outer_of(o)]);
+            if (s.keeping[o] == DC_KEPT)
+                kept += b->floats[o] * b->count[DC_DEPTH] * (stays(&s, o) ? 1 : b->count[dc_outer_of(o)]);
         }
         if (kept * s.workers > (double)room_of(t->machine)) continue;
         s.cycles = estimate(t->product, t->machine, &s, b);
@@ -191,9 +195,15 @@ static void try_teams(search *t, dc_schedule s) {
     int threads = t->machine->threads;
     blocking b = blocking_of(p, t->machine, &s);
     double tasks = (double)p->groups * b.count[DC_ROWS] * b.count[DC_COLUMNS];
-    double multiplying = tasks * b.count[DC_DEPTH] * b.multiply_cycles * (double)dc_ceil_div(p->size[p->batched], s.slab);
-    ptrdiff_t most = p->batched != DC_DEPTH ? 1 : dc_min((ptrdiff_t)b.count[DC_DEPTH], 1 + t->machine->l3 / p->operands[DC_C].floats);
-    const ptrdiff_t teams[][2] = {{1, 1}, {threads, 1}, {threads, dc_min((ptrdiff_t)ceil(threads / tasks), most)}, {threads, dc_min(threads, most)}};
+    double multiplying =
+        tasks * b.count[DC_DEPTH] * b.multiply_cycles * (double)dc_ceil_div(p->size[p->batched], s.slab);
+    ptrdiff_t most = p->batched != DC_DEPTH
+                         ? 1
+                         : dc_min((ptrdiff_t)b.count[DC_DEPTH], 1 + t->machine->l3 / p->operands[DC_C].floats);
+    const ptrdiff_t teams[][2] = {{1, 1},
+                                  {threads, 1},
+                                  {threads, dc_min((ptrdiff_t)ceil(threads / tasks), most)},
+                                  {threads, dc_min(threads, most)}};
     for (int i = 3; i >= 0; i--) {
         s.workers = (int)teams[i][0], s.slices = teams[i][1];
         bool repeated = i > 0 && teams[i - 1][0] == s.workers && teams[i - 1][1] == s.slices;

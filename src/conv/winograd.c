@@ -23,7 +23,7 @@ typedef struct squares {
 typedef void transform_fn(squares from, squares to, ptrdiff_t count);
 
 /* Applies a transform down the columns, then along the rows. */
-#define DEFINE(name, function, tile, in, out)                                                                                          \
+#define DEFINE(name, function, tile, in, out)                                                                          \
     static void name##_squares(squares from, squares to, ptrdiff_t count) {                                            \
         for (; count > 0; count--, from.data += from.next, to.data += to.next) {                                       \
             dc_vec half[out][in], line[in], result[out];                                                               \
@@ -32,14 +32,14 @@ typedef void transform_fn(squares from, squares to, ptrdiff_t count);
             for (int j = 0; j < (in); j++, source += from.column) {                                                    \
                 DC_UNROLL                                                                                              \
                 for (int i = 0; i < (in); i++) line[i] = dc_vload(source + i * from.row);                              \
-                function(tile, line, result);                                                                                    \
+                function(tile, line, result);                                                                          \
                 DC_UNROLL                                                                                              \
                 for (int i = 0; i < (out); i++) half[i][j] = result[i];                                                \
             }                                                                                                          \
             float *target = to.data;                                                                                   \
             DC_UNROLL                                                                                                  \
             for (int i = 0; i < (out); i++, target += to.row) {                                                        \
-                function(tile, half[i], result);                                                                                 \
+                function(tile, half[i], result);                                                                       \
                 DC_UNROLL                                                                                              \
                 for (int j = 0; j < (out); j++) dc_vstore(target + j * to.column, result[j]);                          \
             }                                                                                                          \
@@ -178,14 +178,24 @@ typedef struct scheme {
     int transforms[DC_PASS_COUNT][DC_OPERANDS];
 } scheme;
 
-#define STRIDE_1(tile) {1, tile, {{input_##tile##_id, filter_##tile##_id, output_##tile##_id}, {input_##tile##_id, filter_##tile##_id, output_##tile##_id}, {input_##tile##_id, output_back_##tile##_id, filter_back_##tile##_id}}}
+#define STRIDE_1(tile)                                                                                                 \
+    {                                                                                                                  \
+        1, tile, {                                                                                                     \
+            {input_##tile##_id, filter_##tile##_id, output_##tile##_id},                                               \
+                {input_##tile##_id, filter_##tile##_id, output_##tile##_id}, {                                         \
+                input_##tile##_id, output_back_##tile##_id, filter_back_##tile##_id                                    \
+            }                                                                                                          \
+        }                                                                                                              \
+    }
 
 /* Smallest tile first. */
 static const scheme schemes[] = {
     STRIDE_1(4),
     STRIDE_1(5),
     STRIDE_1(6),
-    {2, 4, {{strided_input_id, strided_filter_id, strided_output_id},
+    {2,
+     4,
+     {{strided_input_id, strided_filter_id, strided_output_id},
       {strided_gradient_input_id, strided_filter_id, strided_gradient_output_id},
       {strided_input_id, strided_output_back_id, strided_filter_back_id}}},
 };

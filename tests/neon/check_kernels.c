@@ -16,7 +16,8 @@ int main(int argc, char **argv) {
         if (dc_trial_create(&layer, &options, state, &trial) != DC_OK) return 1;
         const char *isa = dc_isa_name(dc_plan_isa(trial.plan));
         double worst = dc_trial_check_layer(&trial, &errors) == DC_OK ? dc_trial_worst(&errors) : 1;
-        printf("%s %s %s: %.1e\n", isa, dc_algorithm_name(options.algorithm), dc_activation_name(layer.activation), worst);
+        printf("%s %s %s: %.1e\n", isa, dc_algorithm_name(options.algorithm), dc_activation_name(layer.activation),
+               worst);
         failed += !(worst < DC_TOLERANCE && argc == 2 && strcmp(isa, argv[1]) == 0);
         dc_trial_destroy(&trial);
     }
