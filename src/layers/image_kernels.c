@@ -73,9 +73,9 @@ DC_INLINE void max_separably(const dc_pool *pool, const float *x, float *y, floa
         for (int i = first; i < end; i++) {
             dc_window window = dc_window_rows(pool, i);
             contest result = no_winner();
-            for (int r = window.first; r < window.end; r++)
-                result = challenge(result, along[r - top].best,
-                                   along[r - top].winner + (float)((r - window.corner) * width));
+            for (int r = window.first - top; r < window.end - top; r++)
+                /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the band holds its windows */
+                result = challenge(result, along[r].best, along[r].winner + (float)((top + r - window.corner) * width));
             dc_vstore_first(y + (ptrdiff_t)i * out_width + j, result.best, left);
             if (record) dc_vstore_first(winners + (ptrdiff_t)i * out_width + j, result.winner, left);
         }

@@ -61,10 +61,10 @@ typedef struct measurement {
  * this halves the step and keeps the result that is in least doubt. The doubt is how much three steps in a row differ,
  * plus the gap between the slopes on the two sides that does not shrink with the step, which is a corner. */
 static measurement measure_slope(network net, const batch *b, const stepped *s, const float *direction, double enough) {
-    enum { STEPS = 14 };
-    double slopes[STEPS], gaps[STEPS], here = loss_of(net, b);
+    enum { TRIES = 14 };
+    double slopes[TRIES], gaps[TRIES], here = loss_of(net, b);
     measurement best = {NAN, INFINITY};
-    for (int i = 0; i < STEPS && best.doubt > enough; i++) {
+    for (int i = 0; i < TRIES && best.doubt > enough; i++) {
         double step = ldexp(1.0 / 64, -i);
         move(s, direction, step);
         double above = loss_of(net, b);

@@ -50,7 +50,7 @@ static void randomise(const layer *l) {
         random_fill(l->weights, weights_of(l), -0.3F, 1.2F);
     }
     random_fill(l->biases, filters, -0.3F, 0.3F);
-    if (!l->scales) return;
+    if (!l->rolling_mean) return;
     random_fill(l->scales, filters, 0.7F, 1.3F);
     random_fill(l->rolling_mean, filters, -0.2F, 0.2F);
     random_fill(l->rolling_variance, filters, 0.7F, 1.3F);

@@ -20,12 +20,12 @@ static double factor_of(const dc_sum *sum, const double *w, size_t term, size_t 
 
 /* Returns the sum of dy * y at the weights w. Fills y and adds to each dx, if they are given. */
 static double plain_sum(const dc_sum *sum, const double *w, const float *dy, float *y, written *dx) {
-    size_t length = sum->terms[0].length;
+    size_t length = sum->terms[0].length, group_length = length / sum->groups;
     double loss = 0, u[TERMS], z = 0;
     for (size_t i = 0; i < IMAGES * length; i++, z = 0) {
-        size_t image = i / length, at = i % length;
+        size_t image = i / length, at = i % length, group = at * sum->groups / length;
         for (size_t k = 0; k < sum->count; k++) {
-            if (at % (length / sum->groups) == 0) u[k] = factor_of(sum, w, k, at / (length / sum->groups));
+            if (at == group * group_length) u[k] = factor_of(sum, w, k, group);
             if (at < sum->terms[k].length) z += u[k] * sum->terms[k].x[image * sum->terms[k].length + at];
         }
         loss += dy[i] * activated(sum->activation, z);

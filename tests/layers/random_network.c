@@ -33,6 +33,7 @@ static const char *often_linear(void) { return one_in(2) ? "linear" : activation
 __attribute__((format(printf, 3, 4))) static void add(draft *d, shape output, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it loses va_start when given several files */
     vfprintf(d->cfg, format, arguments);
     va_end(arguments);
     d->last = d->outputs[d->count++] = output;

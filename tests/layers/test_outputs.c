@@ -73,7 +73,7 @@ START_TEST(activations_that_stock_zeroes) {
         network_from(1, "[net]\nchannels=1\nheight=2\nwidth=2\n[maxpool]\nsize=1\n%s\nactivation=relu6\n", layers[_i]);
     const float expected[][4] = {{0, 1, 2, 6}, {1, 1, 4, 6}, {0, 2, 4, 6}, {0, 1, 2, 6}};
     for (int i = 0; net.layers[1].weights && i < 16; i++)
-        net.layers[1].weights[i] = i % 5 == 0, net.layers[1].biases[i / 4] = 0;
+        net.layers[1].weights[i] = (float)(i % 5 == 0), net.layers[1].biases[i / 4] = 0;
     ck_assert_double_eq(relative_error(network_predict(net, (float[]){-1, 1, 2, 7}), expected[_i], 4), 0);
     free_network(net);
 }
