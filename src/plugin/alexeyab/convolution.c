@@ -52,12 +52,16 @@ void dc_conv_reserve(layer *l) {
     dc_reserve(&l->variance, (size_t)l->n * l->steps, l->index);
 }
 
+/* Freeing a large block makes glibc serve later ones from its heap, where calloc() touches pages that nobody uses. */
+static void release(float **buffer) {
+    float *shrunk = *buffer ? realloc(*buffer, 1) : NULL;
+    free(shrunk ? shrunk : *buffer);
+    *buffer = NULL;
+}
+
 void dc_conv_shed(layer *l) {
-    free(l->x_norm);
-    l->x_norm = NULL;
-    if (normalizes_channels(l)) return;
-    free(l->activation_input);
-    l->activation_input = NULL;
+    release(&l->x_norm);
+    if (!normalizes_channels(l)) release(&l->activation_input);
 }
 
 static dc_conv_view view_of(const layer *l, const network_state *state) {
