@@ -47,7 +47,7 @@ endfunction()
 
 if(Darknet_alexeyab_ROOT)
   darkconv_host(alexeyab activation.c attach.c blur.c conv_lstm.c convolution.c crnn.c epilogue.c lifecycle.c
-                loading.c recurrent.c update.c verify.c)
+                loading.c lodging.c recurrent.c update.c verify.c)
   foreach(part layers gpu)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
       add_subdirectory(${part})

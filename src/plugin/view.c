@@ -5,6 +5,11 @@
 
 #include <malloc.h>
 #include <math.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE = 2 << 20 };
 
 void dc_view_forward(const dc_conv_view *view, const float *x, float *y) {
     dc_plan_loan loan = dc_plan_borrow(&view->shape, view->index);
@@ -57,4 +62,12 @@ bool dc_holds(const float *buffer, size_t count) {
 
 void dc_reserve(float **buffer, size_t count, int layer_index) {
     if (!dc_holds(*buffer, count)) *buffer = dc_reallocate(*buffer, count * sizeof **buffer, layer_index);
+}
+
+/* Rounds outwards: advice on part of a mapping would split it, and realloc() would then copy it instead of moving it.
+ */
+void dc_prefer_huge_pages(float *buffer, size_t count) {
+    if (!buffer || count * sizeof *buffer < HUGE_PAGE) return;
+    size_t lead = (uintptr_t)buffer % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)buffer - lead, lead + count * sizeof *buffer, MADV_HUGEPAGE);
 }

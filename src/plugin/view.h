@@ -33,4 +33,12 @@ void dc_view_backward(const dc_conv_view *view, const float *x, float *dy, float
 void dc_reserve(float **buffer, size_t count, int layer_index);
 bool dc_holds(const float *buffer, size_t count);
 
+/* Asks for huge pages under a layer's large buffers, which saves page faults and TLB misses. */
+void dc_prefer_huge_pages(float *buffer, size_t count);
+#define DC_PREFER_HUGE_PAGES(l)                                                                                        \
+    (dc_prefer_huge_pages((l)->output, (size_t)(l)->batch * (l)->outputs),                                             \
+     dc_prefer_huge_pages((l)->delta, (size_t)(l)->batch * (l)->outputs),                                              \
+     dc_prefer_huge_pages((l)->x, (size_t)(l)->batch * (l)->outputs),                                                  \
+     dc_prefer_huge_pages((l)->weights, (l)->nweights), dc_prefer_huge_pages((l)->weight_updates, (l)->nweights))
+
 #endif

@@ -153,6 +153,29 @@ START_TEST(the_input_has_a_gradient_after_an_inference_pass) {
 }
 END_TEST
 
+static void backward_from_ones(network *net, network_state state, float *gradient) {
+    layer *last = &net->layers[net->n - 1];
+    for (size_t i = 0; i < output_count(net); i++) last->delta[i] = (float)(i % 3);
+    memset(last->weight_updates, 0, last->nweights * sizeof(float));
+    backward_network(*net, state);
+    memcpy(gradient, last->weight_updates, last->nweights * sizeof(float));
+}
+
+START_TEST(z_is_kept_in_an_idle_delta_and_survives_its_use) {
+    network *net = load_text(NET SAME("tanh", BN) SAME("tanh", BN) SAME("tanh", BN));
+    float *x = random_values(input_count(net), 1), first[4 * 36], second[4 * 36];
+    network_state state = {.net = *net, .input = x, .train = 1};
+    net->layers[2].x[7] = 42;
+    forward_network(*net, state);
+    backward_from_ones(net, state, first);
+    ck_assert_float_eq(net->layers[2].x[7], 42);
+    backward_from_ones(net, state, second); /* by now, over a delta that has been written */
+    ck_assert_double_lt(relative_error(second, first, COUNT(first)), 1e-6);
+    free(x);
+    darknet_free(net);
+}
+END_TEST
+
 typedef struct schedule {
     const char *first, *second; /* keys of the two layers */
     int first_step;             /* in which the first layer moves; 0 for none of five */
@@ -295,6 +318,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, the_map_network_shares_the_training_one, 0, COUNT(feed_forward));
     tcase_add_test(tests, training_goes_on_after_fusing);
     tcase_add_test(tests, the_input_has_a_gradient_after_an_inference_pass);
+    tcase_add_test(tests, z_is_kept_in_an_idle_delta_and_survives_its_use);
     tcase_add_loop_test(tests, frozen_layers_do_not_even_decay, 0, COUNT(schedules));
     tcase_add_test(tests, adam_follows_its_formula);
     tcase_add_test(tests, shared_weights_take_one_update_with_momentum_and_decay);

@@ -1,5 +1,6 @@
 /* Takes over each network that Darknet builds. */
 #include "plugin/alexeyab/convolution.h"
+#include "plugin/alexeyab/lodging.h"
 #include "plugin/alexeyab/update.h"
 
 #include <darkconv/darknet.h>
@@ -45,6 +46,9 @@ void dc_attach(network *net) {
     dc_schedule_attach(net);
     attach_convolutions(net);
     dc_recurrent_attach(net);
+    dc_lodging_attach(net);
+    for (const layer *l = net->layers; l < net->layers + net->n; l++)
+        if (!dc_host_on_gpu(l)) DC_PREFER_HUGE_PAGES(l);
 #ifdef DC_PART_layers
     dc_layers_attach(net);
 #endif

@@ -2,6 +2,7 @@
 #include "plugin/alexeyab/convolution.h"
 
 #include "plugin/alexeyab/epilogue.h"
+#include "plugin/alexeyab/lodging.h"
 #include "plugin/alexeyab/update.h"
 #include "plugin/view.h"
 
@@ -89,13 +90,12 @@ static dc_conv_view view_of(const layer *l, const network_state *state) {
 
 void dc_conv_forward(const layer *l, const network_state *state) {
     dc_conv_view view = view_of(l, state);
-    if (normalizes_channels(l)) {
-        float *kept = has_backward(l) ? l->activation_input : l->output;
-        dc_view_forward(&view, state->input, kept);
-        dc_normalize_channels(l->activation, maps_of(l), kept, l->output);
-    } else {
-        dc_view_forward(&view, state->input, l->output);
-    }
+    float *y = normalizes_channels(l) && has_backward(l) ? l->activation_input : l->output;
+    if (view.training)
+        dc_lodging_forward(l, state, &view, y);
+    else
+        dc_view_forward(&view, state->input, y);
+    if (normalizes_channels(l)) dc_normalize_channels(l->activation, maps_of(l), y, l->output);
     if (l->assisted_excitation && state->train) dc_excite(l, state, maps_of(l), l->output);
     if (l->antialiasing) dc_blur_forward(l);
 }
@@ -107,7 +107,11 @@ void dc_conv_backward(const layer *l, const network_state *state) {
     if (l->assisted_excitation && state->train) dc_excite(l, state, maps_of(l), l->delta);
     if (normalizes_channels(l))
         dc_normalize_channels_backward(l->activation, maps_of(l), l->activation_input, l->delta);
-    dc_view_backward(&view, state->input, l->delta, state->delta, DC_CONV_OVERWRITES(l) ? DC_OVERWRITE : DC_ACCUMULATE);
+    dc_write dx_mode = DC_CONV_OVERWRITES(l) ? DC_OVERWRITE : DC_ACCUMULATE;
+    if (view.training)
+        dc_lodging_backward(l, state, &view, dx_mode);
+    else
+        dc_view_backward(&view, state->input, l->delta, state->delta, dx_mode);
 }
 
 void dc_conv_update(const layer *l, dc_sgd sgd) {

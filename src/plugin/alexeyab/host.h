@@ -23,6 +23,16 @@ int dc_layer_being_parsed(void);
 /* A convolution adds to state.delta. With this flag, kept in a field that it has no other use for, it overwrites. */
 #define DC_CONV_OVERWRITES(l) ((l)->noadjust)
 
+/* A delta that the first backward pass to reach it will overwrite starts with this: a quiet NaN with a payload that
+ * arithmetic never makes. layers/deltas.h says who sets it. */
+static const uint32_t DC_UNWRITTEN = 0x7fdc0deaU;
+static inline void dc_delta_mark_unwritten(float *delta) { memcpy(delta, &DC_UNWRITTEN, sizeof DC_UNWRITTEN); }
+static inline bool dc_delta_is_unwritten(const float *delta) {
+    uint32_t bits;
+    memcpy(&bits, delta, sizeof bits);
+    return bits == DC_UNWRITTEN;
+}
+
 /* Whether this is a convolution whose CPU passes are ours. The others are stock's, which overwrite state.delta. */
 static inline bool dc_conv_is_ours(const layer *l) { return l->type == CONVOLUTIONAL && !l->binary && !l->xnor; }
 

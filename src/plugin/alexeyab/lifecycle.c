@@ -1,5 +1,6 @@
 /* Hooks on the life of a convolutional layer, wherever in Darknet or in a user's program it is made. */
 #include "plugin/alexeyab/convolution.h"
+#include "plugin/view.h"
 
 static bool takes_over(const layer *l) { return dc_plugin_enabled() && dc_conv_is_ours(l); }
 
@@ -29,6 +30,7 @@ DC_HOOK(void, resize_convolutional_layer, (layer * l, int w, int h)) {
     if (l->antialiasing) dc_blur_fit(l);
     dc_conv_shed(l);
     dc_conv_reserve(l);
+    DC_PREFER_HUGE_PAGES(l);
 }
 
 /* Other layers call these by name on the convolutions inside them. */

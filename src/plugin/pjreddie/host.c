@@ -78,6 +78,7 @@ void dc_darknet_attach(network *net) {
             continue;
         }
         ours++;
+        DC_PREFER_HUGE_PAGES(l);
         l->forward = forward;
         l->backward = backward;
         l->update = update;
