@@ -7,12 +7,19 @@
 
 #include <stdint.h>
 
+typedef struct dc_rows {
+    const float *first;
+    size_t count, pitch;
+} dc_rows;
+
 /* On n contiguous values. An output may be one of the inputs. */
 typedef struct dc_span_kernels {
     void (*scale)(float *y, const float *x, float factor, size_t n, dc_write mode);
     void (*blend)(float *y, const float *a, float a_factor, const float *b, float b_factor, size_t n);
     void (*multiply)(float *y, const float *a, const float *b, size_t n, dc_write mode);
     void (*fill)(float *y, float value, size_t n, dc_write mode);
+    /* y += the sum over k of factors[k * step] * row k */
+    void (*mix)(float *y, dc_rows rows, const float *factors, size_t step, size_t n);
     float (*sum)(const float *x, size_t n);
     float (*dot)(const float *a, const float *b, size_t n);
     /* Values `first` onwards of the seed's stream, uniform in [0, 1). */

@@ -1,10 +1,20 @@
-/* A connected layer on one image, where reading the weights is all the work and packing them would double it. */
+/* A connected layer's products, for when its weights are used too few times to repay the packing that a convolution
+ * does. These read them where they are.
+ *
+ *   x: [images, inputs]      w: [outputs, inputs]      y: [images, outputs] */
 #ifndef DC_LAYERS_MATRIX_H
 #define DC_LAYERS_MATRIX_H
 
-#include <stddef.h>
+#include <darkconv/conv.h>
 
-/* y = w x + biases, with w: [rows, columns] */
-void dc_matrix_times_vector(size_t rows, size_t columns, const float *w, const float *x, const float *biases, float *y);
+typedef struct dc_dense {
+    size_t images, inputs, outputs;
+} dc_dense;
+
+void dc_dense_forward(dc_dense shape, const float *x, const float *w, const float *biases, float *y);
+void dc_dense_backward_input(dc_dense shape, const float *dy, const float *w, float *dx, dc_write mode);
+
+/* Adds to both. */
+void dc_dense_backward_weights(dc_dense shape, const float *x, const float *dy, float *dw, float *dbiases);
 
 #endif

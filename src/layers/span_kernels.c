@@ -19,6 +19,29 @@ static void fill(float *y, float value, size_t n, dc_write mode) {
     DC_EACH_VECTOR(i, left, n) dc_vwrite(y + i, dc_vsplat(value), left, mode);
 }
 
+/* Up to four vectors at once, of `lanes` values each. */
+DC_INLINE void mix_vectors(float *y, dc_rows rows, const float *factors, size_t step, int vectors, ptrdiff_t lanes) {
+    dc_vec sums[4];
+    DC_UNROLL
+    for (int v = 0; v < vectors; v++) sums[v] = dc_vload_first(y + v * DC_LANES, lanes);
+    for (size_t k = 0; k < rows.count; k++) {
+        DC_UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[v] += dc_vload_first(rows.first + k * rows.pitch + v * DC_LANES, lanes) * factors[k * step];
+    }
+    DC_UNROLL
+    for (int v = 0; v < vectors; v++) dc_vstore_first(y + v * DC_LANES, sums[v], lanes);
+}
+
+static void mix(float *y, dc_rows rows, const float *factors, size_t step, size_t n) {
+    const size_t block = (size_t)4 * DC_LANES;
+    for (; n >= block; n -= block, y += block, rows.first += block) mix_vectors(y, rows, factors, step, 4, DC_LANES);
+    DC_EACH_VECTOR(i, left, n) {
+        mix_vectors(y + i, rows, factors, step, 1, left);
+        rows.first += DC_LANES;
+    }
+}
+
 DC_INLINE dc_vec term(const float *a, const float *b, size_t at, ptrdiff_t count) {
     if (b) return dc_vload_first(a + at, count) * dc_vload_first(b + at, count);
     return dc_vload_first(a + at, count);
@@ -57,4 +80,4 @@ static void drop(float *x, const float *draws, float probability, float factor, 
     }
 }
 
-const dc_span_kernels DC_ISA(dc_span_table) = {scale, blend, multiply, fill, sum, dot, draw, drop};
+const dc_span_kernels DC_ISA(dc_span_table) = {scale, blend, multiply, fill, mix, sum, dot, draw, drop};

@@ -3,7 +3,7 @@ target_link_libraries(layers_random PUBLIC test_support)
 
 # The kernels, on each instruction set; one that the CPU lacks is skipped.
 get_target_property(kernels dc_layers DARKCONV_OBJECTS)
-add_executable(test_layer_kernels test_kernels.c pool_cases.c join_cases.c head_cases.c ${kernels})
+add_executable(test_layer_kernels test_kernels.c pool_cases.c join_cases.c weight_cases.c head_cases.c ${kernels})
 target_link_libraries(test_layer_kernels PRIVATE layers_random OpenMP::OpenMP_C)
 foreach(isa IN LISTS DARKCONV_ISAS)
   darkconv_script_test(layer_kernels_${isa} ${CMAKE_COMMAND} -E env DARKCONV_ISA=${isa} $<TARGET_FILE:test_layer_kernels>)

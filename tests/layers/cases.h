@@ -12,6 +12,7 @@
 
 void add_pool_cases(TCase *tests);
 void add_join_cases(TCase *tests);
+void add_weight_cases(TCase *tests);
 void add_head_cases(TCase *tests);
 
 /* Seeds the stream and picks the number of threads. */

@@ -91,6 +91,16 @@ START_TEST(implicit_values_learn) {
 }
 END_TEST
 
+START_TEST(large_connected_layers) {
+    const char *cfg = "[net]\nbatch=16\nchannels=1\nheight=4\nwidth=4\nmomentum=0\ndecay=0\n" CONV
+                      "[connected]\noutput=256\nactivation=mish\n[dropout]\n[connected]\noutput=4\n[softmax]\n";
+    random_seed(6);
+    network net = network_from(0, "%s", cfg);
+    assert_true_steps(net, 0, cfg);
+    free_network(net);
+}
+END_TEST
+
 /* A binary convolution is stock's and overwrites its input's delta. With its weights at 0, only the shortcut counts. */
 START_TEST(stock_convolutions_keep_skip_gradients) {
     random_seed(4);
@@ -127,6 +137,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, frozen_layers_stay_frozen);
     tcase_add_loop_test(tests, frozen_connected_layers_do_not_decay, 0, 3);
     tcase_add_test(tests, implicit_values_learn);
+    tcase_add_test(tests, large_connected_layers);
     tcase_add_test(tests, stock_convolutions_keep_skip_gradients);
     tcase_add_test(tests, a_wrong_gradient_is_caught);
     return suite;

@@ -33,6 +33,7 @@ Suite *test_suite(void) {
     TCase *tests = tcase_create("against plain loops");
     add_pool_cases(tests);
     add_join_cases(tests);
+    add_weight_cases(tests);
     add_head_cases(tests);
     suite_add_tcase(suite, tests);
     return suite;

@@ -1,4 +1,5 @@
-/* [connected] and [batchnorm], which are convolutions of one pixel and of one weight; and [local]. */
+/* [connected], [batchnorm] and [local]. Batch norm is the convolutional layer's: a [connected] that has it is a
+ * convolution of one pixel, and a [batchnorm] is a depthwise one of one weight. */
 #include "layers/local.h"
 #include "layers/matrix.h"
 #include "plugin/alexeyab/update.h"
@@ -35,16 +36,34 @@ static void view_backward(layer l, network_state state) {
     dc_view_backward(&view, state.input, l.delta, target.dx, target.mode);
 }
 
+static dc_dense dense_of(const layer *l) { return (dc_dense){(size_t)l->batch, (size_t)l->inputs, (size_t)l->outputs}; }
+
+/* Packing pays only when both sides are large. On two Zen 5 cores, a 4096 to 2048 layer trains in 5.1 ms packed and
+ * 7.0 ms in place at batch 16, but 2048 to 128 is no faster packed at any batch, and 128 to 10 is three times slower.
+ */
+static bool runs_as_convolution(const layer *l) { return l->batch_normalize || (l->batch >= 16 && l->outputs >= 256); }
+
 static void connected_forward(layer l, network_state state) {
-    if (l.batch > 1 || l.batch_normalize || is_training(&l, &state)) {
+    if (runs_as_convolution(&l)) {
         view_forward(l, state);
         return;
     }
-    dc_matrix_times_vector((size_t)l.outputs, (size_t)l.inputs, l.weights, state.input, l.biases, l.output);
-    dc_activate(dc_activation_of(&l), l.output, l.output, (size_t)l.outputs);
+    dc_dense_forward(dense_of(&l), state.input, l.weights, l.biases, l.x);
+    dc_activate(dc_activation_of(&l), l.x, l.output, dc_all_outputs(&l));
 }
 
-/* `x` keeps the values from before the bias or the activation. */
+static void connected_backward(layer l, network_state state) {
+    if (runs_as_convolution(&l)) {
+        view_backward(l, state);
+        return;
+    }
+    dc_target target = dc_claim_input(&state);
+    dc_activate_backward(dc_activation_of(&l), l.x, l.delta, dc_all_outputs(&l));
+    dc_dense_backward_weights(dense_of(&l), state.input, l.delta, l.weight_updates, l.bias_updates);
+    if (target.dx) dc_dense_backward_input(dense_of(&l), l.delta, l.weights, target.dx, target.mode);
+}
+
+/* `x` keeps the values from before the activation or the batch norm. */
 static void reserve_x(layer *l, int index) { dc_reserve(&l->x, dc_all_outputs(l), index); }
 
 static void prepare_batchnorm(layer *l, int index) {
@@ -52,7 +71,7 @@ static void prepare_batchnorm(layer *l, int index) {
     for (int c = 0; c < l->c; c++) ONES(l)[c] = 1;
 }
 
-const dc_passes dc_connected_passes = {connected_forward, view_backward, reserve_x};
+const dc_passes dc_connected_passes = {connected_forward, connected_backward, reserve_x};
 const dc_passes dc_batchnorm_passes = {view_forward, view_backward, prepare_batchnorm};
 
 /* `pad` is a flag. It keeps the size, although stock then pads by one pixel whatever the window. */
