@@ -54,6 +54,12 @@ static bool convert_lone_returns(dc_source *source) {
     return true;
 }
 
+static bool has_too_many_lines(const char *text) {
+    int lines = 0;
+    for (const char *at = strchr(text, '\n'); at && lines <= DC_MAX_CFG_LINES; at = strchr(at + 1, '\n')) lines++;
+    return lines > DC_MAX_CFG_LINES;
+}
+
 dc_status dc_decode(dc_source *source, const char *bytes, size_t size, const char *kind) {
     source->text = "";
     bool utf16 = size <= DC_MAX_CFG_BYTES && decode_utf16(source, bytes, size);
@@ -64,7 +70,11 @@ dc_status dc_decode(dc_source *source, const char *bytes, size_t size, const cha
         source->size = size;
     }
     bool returns = convert_lone_returns(source);
-    source->recoded = utf16 || returns;
+    if (has_too_many_lines(source->text)) {
+ dc_report(source, DC_CODE_LIMIT, dc_first_line(source), "the file is longer than the limit of %d lines for a %s", DC_MAX_CFG_LINES, kind);
+ return DC_UNSUPPORTED;
+ }
+ source->recoded = utf16 || returns;
     source->newline = strstr(source->text, "\r\n") ? "\r\n" : "\n";
     if (source->recoded)
         dc_report(source, DC_CODE_ENCODING, dc_first_line(source), "the file %s, which Darknet cannot load; save it %s",

@@ -39,19 +39,19 @@ static int simplify(const char *name, char out[LONGEST_NAME + 1]) {
 
 static int least(int a, int b) { return a < b ? a : b; }
 
-/* Insertions, deletions, replacements and swaps of neighbours. */
-static int distance(const char *a, int m, const char *b, int n) {
+/* Insertions, deletions, replacements and swaps of neighbours; any number above `limit` once it is past that. */
+static int distance(const char *a, int m, const char *b, int n, int limit) {
     int d[LONGEST_NAME + 1][LONGEST_NAME + 1];
-    for (int i = 0; i <= m; i++)
-        for (int j = 0; j <= n; j++) {
-            if (!i || !j) {
-                d[i][j] = i + j;
-                continue;
-            }
+    for (int j = 0; j <= n; j++) d[0][j] = j;
+    for (int i = 1; i <= m; i++) {
+        int best = d[i][0] = i;
+        for (int j = 1; j <= n; j++) {
             d[i][j] = least(least(d[i - 1][j], d[i][j - 1]) + 1, d[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                d[i][j] = least(d[i][j], d[i - 2][j - 2] + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) d[i][j] = least(d[i][j], d[i - 2][j - 2] + 1);
+            best = least(best, d[i][j]);
         }
+        if (best > limit) return best;
+    }
     return d[m][n];
 }
 
@@ -73,7 +73,7 @@ static void consider(search *s, const char *name, const void *meaning, bool exac
     int length = simplify(name, simple), longer = length > s->length ? length : s->length;
     int allowed = exactly || longer < 3 ? 0 : longer < 6 ? 1 : longer < 12 ? 2 : 3;
     if (longer - least(length, s->length) > allowed) return;
-    int found = distance(s->wanted, s->length, simple, length);
+    int found = distance(s->wanted, s->length, simple, length, allowed);
     if (found > allowed || found > s->distance) return;
     s->best = found < s->distance || s->best == meaning ? meaning : NULL;
     s->distance = found;

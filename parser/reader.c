@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { INVISIBLE = 0, FOREIGN = -1, MOST_KEYS_ON_A_LINE = 16, MOST_WRAPPED_LINES = 64 };
+enum { INVISIBLE = 0, FOREIGN = -1, MOST_KEYS_ON_A_LINE = 16, MOST_WRAPPED_LINES = 64, MOST_WRAPPED_BYTES = 4096 };
 
 typedef struct reader {
     dc_source *source;
@@ -172,12 +172,11 @@ static void read_entries(reader *r, dc_span code, dc_span comment, char *stock) 
 
 static bool continue_list(reader *r, dc_span code) {
     dc_entry *entry = r->entry;
-    const dc_key *key = entry ? dc_find_key_anywhere(entry->key, NULL) : NULL;
-    if (!key || key->type < DC_INTEGERS || !is_numbers(code.start, code.end) ||
-        entry->value_at.end - entry->value_at.start > 4096 ||
-        entry->value_at.line + r->wrapped_lines + 1 != code.line || entry->comment_at.start < entry->comment_at.end ||
-        r->wrapped_lines == MOST_WRAPPED_LINES)
-        return false;
+    if (!entry || entry->value_at.line + r->wrapped_lines + 1 != code.line || !is_numbers(code.start, code.end)) return false;
+    bool room = r->wrapped_lines < MOST_WRAPPED_LINES && entry->value_at.end - entry->value_at.start < MOST_WRAPPED_BYTES;
+    bool open = room && *entry->key && entry->comment_at.start == entry->comment_at.end;
+    const dc_key *key = open ? dc_find_key_anywhere(entry->key, NULL) : NULL;
+    if (!key || key->type < DC_INTEGERS) return false;
     r->wrapped_lines++;
     entry->value = dc_format(&r->source->arena, "%s %s", entry->value, meant_text(r->source, code));
     entry->value_at.end = code.end;

@@ -10,6 +10,7 @@ DC_BEGIN_DECLS
 
 /* Input past these is refused at once. Darknet itself counts a tensor's values in an int. */
 #define DC_MAX_CFG_BYTES (16 << 20)
+#define DC_MAX_CFG_LINES 1000000
 #define DC_MAX_LAYERS 100000
 #define DC_MAX_TENSOR_VALUES 2147483647
 

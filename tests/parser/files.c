@@ -102,7 +102,9 @@ START_TEST(input_past_a_limit_is_refused) {
     ck_assert_int_eq(parse(repeated(net, "[max]\n", DC_MAX_LAYERS + 1)), DC_UNSUPPORTED);
     only(DC_ERROR, "limit", "100000 layers");
     ck_assert_ptr_null(network);
-    ck_assert_int_eq(parse(repeated(detector, "# 16 characters\n", DC_MAX_CFG_BYTES / 16)), DC_UNSUPPORTED);
+    ck_assert_int_eq(parse(repeated(detector, "\n", DC_MAX_CFG_LINES)), DC_UNSUPPORTED);
+ only(DC_ERROR, "limit", "1000000 lines");
+ ck_assert_int_eq(parse(repeated(detector, "# 16 characters.", DC_MAX_CFG_BYTES / 16)), DC_UNSUPPORTED);
     only(DC_ERROR, "limit", "16 MB");
     parse(text_of("%s[conv]\nfilters=60000\nsize=1\nactivation=relu\n[conv]\nfilters=60000\nsize=1\nactivation=relu\n",
                   net));
