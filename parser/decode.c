@@ -71,10 +71,11 @@ dc_status dc_decode(dc_source *source, const char *bytes, size_t size, const cha
     }
     bool returns = convert_lone_returns(source);
     if (has_too_many_lines(source->text)) {
- dc_report(source, DC_CODE_LIMIT, dc_first_line(source), "the file is longer than the limit of %d lines for a %s", DC_MAX_CFG_LINES, kind);
- return DC_UNSUPPORTED;
- }
- source->recoded = utf16 || returns;
+        dc_report(source, DC_CODE_LIMIT, dc_first_line(source),
+                  "the file is longer than the limit of %d lines for a %s", DC_MAX_CFG_LINES, kind);
+        return DC_UNSUPPORTED;
+    }
+    source->recoded = utf16 || returns;
     source->newline = strstr(source->text, "\r\n") ? "\r\n" : "\n";
     if (source->recoded)
         dc_report(source, DC_CODE_ENCODING, dc_first_line(source), "the file %s, which Darknet cannot load; save it %s",

@@ -93,6 +93,16 @@ static void fix_key(dc_node *node, const dc_key *key, const dc_entry *entry) {
     }
 }
 
+/* DC_CRASHES, DC_HARMLESS or 0: what comes of Darknet's not seeing this value. */
+static int cost_of_losing(const dc_node *node, const dc_value *meant) {
+    const dc_key *key = meant->key;
+    bool spoils_section =
+        meant->entry->key_flaw == DC_FLAW_SHARED_LINE && meant->entry->key_at.line == node->part->at.line;
+    if (!spoils_section && is_default(node, meant)) return DC_HARMLESS;
+    bool no_default = key->type == DC_INTEGER && key->range && !key->like && key->fallback < key->range->least;
+    return spoils_section || no_default || key->flags & DC_REQUIRED ? DC_CRASHES : 0;
+}
+
 /* An entry that Darknet does not see, but whose key is plain. */
 static void bind_misread(dc_node *node, const dc_key *key, const dc_entry *entry) {
     dc_source *source = &node->network->source;
@@ -106,13 +116,7 @@ static void bind_misread(dc_node *node, const dc_key *key, const dc_entry *entry
                   describe_flaw(node, entry), key->name, set->entry->value, set->entry->key_at.line);
         return;
     }
-    if (entry->key_flaw == DC_FLAW_SHARED_LINE && entry->key_at.line == node->part->at.line)
-        code |= DC_CRASHES;
-    else if (is_default(node, &meant))
-        code |= DC_HARMLESS;
-    else if (key->flags & DC_REQUIRED ||
-             (key->range && key->range->least > key->fallback && !key->like && key->type == DC_INTEGER))
-        code |= DC_CRASHES;
+    code |= cost_of_losing(node, &meant);
     dc_report(source, code, entry->key_at, "%s, so Darknet ignores this and %s; write %s=%.40s",
               describe_flaw(node, entry), default_text(node, key), key->name, *entry->value ? entry->value : "VALUE");
     fix_key(node, key, entry);
@@ -177,6 +181,12 @@ static bool is_misread(dc_node *node, const dc_key *key) {
 static void report_missing(dc_node *node, const dc_key *key) {
     dc_source *source = &node->network->source;
     if (!node->part->stock || (source->as_darknet && is_misread(node, key))) return;
+    if (strcmp(key->name, "anchors") == 0 && dc_value_of(node, "num")) {
+        dc_complain(node, "num", DC_CODE_HEAD_ANCHORS,
+                    "num=%d, but there is no anchors=, so Darknet makes every anchor 0.5 x 0.5; give %.0f values",
+                    dc_int(node, "num"), 2.0 * dc_int(node, "num"));
+        return;
+    }
     dc_report(source, DC_CODE_MISSING_KEY | (key->flags & DC_REQUIRED ? 0 : DC_HARMLESS), node->part->at,
               "[%s] has no %s=, so Darknet %s", node->section->name, key->name,
               key->flags & DC_REQUIRED ? "fails" : default_text(node, key));
@@ -196,7 +206,7 @@ void dc_bind_keys(dc_node *node) {
         else if (!lost)
             report_duplicate(node, first, entry);
     }
-    for (const dc_entry *entry = node->part->entries; entry != node->part->lost_from; entry = entry->next) {
+    for (const dc_entry *entry = node->part->entries; entry && entry != node->part->lost_from; entry = entry->next) {
         if (is_exact(node, entry, &key)) continue;
         key = key_meant(node, entry);
         if (key)

@@ -162,7 +162,7 @@ static void add_layer(builder *b) {
 void dc_measure(dc_network *network) {
     const dc_node *net = &network->nodes[-1];
     double images = dc_network_mini_batch(network), workspace = 0;
-    double copies = 2 + (dc_int(net, "adam") ? 2 : 0); /* values and updates, and Adam's two moments */
+    double copies = dc_int(net, "adam") ? 5 : 3; /* values, updates and their moving average; Adam's two moments */
     dc_totals *totals = &network->totals;
     network->layout_known = network->size > 0;
     for (dc_node *node = network->nodes; node < network->nodes + network->size; node++) {

@@ -63,6 +63,7 @@ struct dc_network {
 
 /* The stages, in order. */
 dc_status dc_outline(dc_network *network, dc_part *parts);
+void dc_split_at_lost_name(dc_source *source, dc_part *part, const dc_section *section);
 void dc_bind_keys(dc_node *node);
 
 void dc_set_window(dc_node *node);

@@ -47,7 +47,8 @@ static int distance(const char *a, int m, const char *b, int n, int limit) {
         int best = d[i][0] = i;
         for (int j = 1; j <= n; j++) {
             d[i][j] = least(least(d[i - 1][j], d[i][j - 1]) + 1, d[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) d[i][j] = least(d[i][j], d[i - 2][j - 2] + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                d[i][j] = least(d[i][j], d[i - 2][j - 2] + 1);
             best = least(best, d[i][j]);
         }
         if (best > limit) return best;

@@ -6,8 +6,6 @@
 #define NET (&dc_sections[DC_LAYER_NET])
 #define UNKNOWN (&dc_sections[DC_LAYER_UNKNOWN])
 
-enum { LONGEST_SECTION = 128 }; /* more keys than any section has */
-
 static const dc_fork_section *find_fork(const char *name) {
     for (const dc_fork_section *fork = dc_fork_sections; fork->name; fork++)
         if (strcasecmp(name, fork->name) == 0) return fork;
@@ -75,73 +73,15 @@ static void check_name(dc_node *node) {
     fix_name(source, part, name);
 }
 
-static bool repeats(const dc_entry *first, const dc_entry *entry) {
-    for (int i = 0; first != entry && i < LONGEST_SECTION; first = first->next, i++)
-        if (strcmp(first->key, entry->key) == 0) return true;
-    return false;
-}
-
-static bool is_stray(const dc_part *part, const dc_section *section, const dc_entry *entry) {
-    if (dc_find_key(section, entry->key)) return repeats(part->entries, entry);
-    return dc_find_key_anywhere(entry->key, NULL) && !dc_guess_key(section, entry->key);
-}
-
-/* The section, `likeliest` if it can be, that takes every key from `first` until one repeats. */
-static const dc_section *section_taking(const dc_entry *first, const dc_section *likeliest) {
-    for (int type = DC_LAYER_NET; type < DC_LAYER_TYPE_COUNT; type++) {
-        const dc_section *section = type == DC_LAYER_NET ? likeliest : &dc_sections[type];
-        const dc_entry *entry = first;
-        while (entry && dc_find_key(section, entry->key) && !repeats(first, entry)) entry = entry->next;
-        if (section != NET && (!entry || repeats(first, entry))) return section;
-    }
-    return NULL;
-}
-
-/* Whether the keys from `stray` on are a layer of their own, and not just a key or two out of place. */
-static bool is_a_layer(const dc_part *part, const dc_section *section, const dc_entry *stray, bool apart) {
-    int strays = 0, count = 0;
-    for (const dc_entry *e = stray; e && !repeats(stray, e) && count < LONGEST_SECTION; e = e->next, count++) {
-        const dc_key *key = dc_find_key_anywhere(e->key, NULL);
-        if (!dc_find_key(section, e->key) && key && key->flags & DC_REQUIRED) return true;
-        strays += is_stray(part, section, e);
-    }
-    return strays >= 3 || (strays == 2 && apart && section != NET);
-}
-
-/* Where a section's name was lost, its keys run on from the layer before. Makes them a part of their own. */
-static void split_at_lost_name(dc_source *source, dc_part *part, const dc_section *section) {
-    dc_entry **link = &part->entries, **paragraph = NULL;
-    for (int i = 0; *link && !is_stray(part, section, *link); link = &(*link)->next, i++) {
-        if (i == LONGEST_SECTION) return;
-        if ((*link)->next && (*link)->next->key_at.line > (*link)->key_at.line + 1) paragraph = &(*link)->next;
-    }
-    if (!*link || link == &part->entries || !is_a_layer(part, section, *link, paragraph == link)) return;
-    if (paragraph && section != NET && section_taking(*paragraph, section)) link = paragraph;
-    const dc_section *lost = section_taking(*link, section);
-    if (!lost) return;
-    dc_report(source, DC_CODE_MISSING_SECTION, (*link)->key_at,
-              "these keys look like a layer whose section name, such as [%s], is missing or commented out; Darknet "
-              "builds no layer, and counts them to the [%s] of line %d. Restore the name, or remove the keys",
-              lost->name, section->name, part->at.line);
-    dc_part *rest = dc_allocate(&source->arena, 1, sizeof *rest);
-    *rest = (dc_part){.next = part->next, .name = lost->name, .at = (*link)->key_at, .entries = *link};
-    if (source->as_darknet) {
-        part->lost_from = *link;
-        return;
-    }
-    *link = NULL;
-    part->next = rest;
-}
-
 static bool has_key(const dc_part *part, const char *key) {
     for (const dc_entry *entry = part->entries; entry; entry = entry->next)
         if (strcmp(entry->key, key) == 0) return true;
     return false;
 }
 
-static void report_no_sections(dc_source *source, const dc_part *preamble, bool has_sections) {
+static void report_no_sections(dc_source *source, const dc_part *preamble) {
     const char *what = "it has no [net] section, nor any other that Darknet knows";
-    if (!preamble->entries && !has_sections)
+    if (!preamble->entries && !preamble->next)
         what = source->text[strspn(source->text, " \t\r\n")] ? "it is empty but for comments" : "it is empty";
     if (has_key(preamble, "classes") && (has_key(preamble, "train") || has_key(preamble, "names")))
         what = "it has no [net] section, and looks like a .data file; give that to --data";
@@ -160,36 +100,43 @@ static void report_preamble(dc_source *source, const dc_part *preamble) {
                (dc_span){entry->key_at.start, entry->key_at.start, entry->key_at.line_start, entry->key_at.line}, "# ");
 }
 
-/* Returns [net], at the head of the list of parts; one is made up if the file has none. */
+/* Makes the preamble stand in for a [net] that the file lacks. */
+static dc_part *invent_net(dc_source *source, dc_part *preamble) {
+    const dc_part *first = preamble->next, *known = first;
+    while (known && !dc_find_section(known->name)) known = known->next;
+    const char *missing = "the file has no [net] section, so Darknet refuses it";
+    if (preamble->entries && (has_key(preamble, "width") || has_key(preamble, "inputs"))) {
+        dc_report(source, DC_CODE_NET_SECTION, preamble->entries->key_at, "%s; write [net] above this line", missing);
+    } else if (first && section_meant(first) == UNKNOWN && has_key(first, "width")) {
+        dc_report(source, DC_CODE_NET_SECTION, first->at, "%s; write [net] in place of this", missing);
+        preamble->entries = first->entries;
+        preamble->next = first->next;
+    } else if (known) {
+        dc_report(source, DC_CODE_NET_SECTION, first->at,
+                  "%s; it must start with [net], giving width, height and channels", missing);
+        preamble->entries = NULL;
+    } else {
+        report_no_sections(source, preamble);
+        preamble->entries = NULL;
+        preamble->next = NULL;
+    }
+    preamble->name = NET->name;
+    return preamble;
+}
+
+/* Returns [net], at the head of the list of parts. */
 static dc_part *find_net(dc_source *source, dc_part *preamble) {
     dc_part *first = preamble->next, **link = &preamble->next;
     while (*link && section_meant(*link) != NET) link = &(*link)->next;
-    if (*link) {
-        dc_part *net = *link;
-        if (preamble->entries) report_preamble(source, preamble);
-        if (net == first) return net;
-        dc_report(source, DC_CODE_NET_SECTION, net->at,
-                  "Darknet refuses a cfg whose first section is not [net]; move this above line %d", first->at.line);
-        *link = net->next;
-        net->next = first;
-        return net;
-    }
-    bool keys = has_key(preamble, "width") || has_key(preamble, "inputs");
-    bool misnamed = first && section_meant(first) == UNKNOWN && has_key(first, "width");
-    bool any = first;
-    const dc_part *known = first;
-    while (known && !dc_find_section(known->name)) known = known->next;
-    if (!known && !keys && !misnamed) first = preamble->next = NULL;
-    if (first || keys)
-        dc_report(source, DC_CODE_NET_SECTION, preamble->entries ? preamble->entries->key_at : first->at,
-                  "the file has no [net] section, so Darknet refuses it; %s",
-                  keys ? "write [net] above this line" : "it must start with [net], giving width, height and channels");
-    else
-        report_no_sections(source, preamble, any);
-    if (misnamed) preamble->next = first->next;
-    if (!keys) preamble->entries = misnamed ? first->entries : NULL;
-    preamble->name = NET->name;
-    return preamble;
+    dc_part *net = *link;
+    if (!net) return invent_net(source, preamble);
+    if (preamble->entries) report_preamble(source, preamble);
+    if (net == first) return net;
+    dc_report(source, DC_CODE_NET_SECTION, net->at,
+              "Darknet refuses a cfg whose first section is not [net]; move this above line %d", first->at.line);
+    *link = net->next;
+    net->next = first;
+    return net;
 }
 
 static void make_node(dc_network *network, int index, dc_part *part) {
@@ -237,7 +184,7 @@ dc_status dc_outline(dc_network *network, dc_part *parts) {
     for (dc_part *part = net; part; part = part->next) {
         if (network->size++ == DC_MAX_LAYERS) return refuse_size(source, part);
         const dc_section *section = section_meant(part);
-        if (section != UNKNOWN) split_at_lost_name(source, part, section);
+        if (section != UNKNOWN) dc_split_at_lost_name(source, part, section);
     }
     network->nodes = (dc_node *)dc_allocate(&source->arena, (size_t)network->size + 1, sizeof(dc_node)) + 1;
     int index = -1;

@@ -172,8 +172,10 @@ static void read_entries(reader *r, dc_span code, dc_span comment, char *stock) 
 
 static bool continue_list(reader *r, dc_span code) {
     dc_entry *entry = r->entry;
-    if (!entry || entry->value_at.line + r->wrapped_lines + 1 != code.line || !is_numbers(code.start, code.end)) return false;
-    bool room = r->wrapped_lines < MOST_WRAPPED_LINES && entry->value_at.end - entry->value_at.start < MOST_WRAPPED_BYTES;
+    if (!entry || entry->value_at.line + r->wrapped_lines + 1 != code.line || !is_numbers(code.start, code.end))
+        return false;
+    bool room =
+        r->wrapped_lines < MOST_WRAPPED_LINES && entry->value_at.end - entry->value_at.start < MOST_WRAPPED_BYTES;
     bool open = room && *entry->key && entry->comment_at.start == entry->comment_at.end;
     const dc_key *key = open ? dc_find_key_anywhere(entry->key, NULL) : NULL;
     if (!key || key->type < DC_INTEGERS) return false;

@@ -44,7 +44,8 @@ static const dc_choices costs = {NAMES("sse", "masked", "smooth"), "sse",
 static const dc_choices weight_types = {NAMES("none", "per_feature", "per_layer", "per_channel"), NULL, NULL};
 static const dc_choices weight_norms = {NAMES("none", "relu", "avg_relu", "softmax"), NULL, NULL};
 
-#define KEY(kind, key, ...) {.type = kind, .name = key, .doc = __VA_ARGS__}
+/* A key's row: its name, its default, its meaning, and then any other field by name. */
+#define KEY(kind, key, ...) {.type = (kind), .name = (key), .doc = __VA_ARGS__}
 #define INT(key, value, ...) KEY(DC_INTEGER, key, __VA_ARGS__, .fallback = value)
 #define COUNT(key, value, ...) INT(key, value, __VA_ARGS__, .range = &count)
 #define SWITCH(key, value, ...) INT(key, value, __VA_ARGS__, .range = &on_off)

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 static const char *const harmless[][2] = {
     {"\n", "\r\n"},
@@ -103,8 +104,8 @@ START_TEST(input_past_a_limit_is_refused) {
     only(DC_ERROR, "limit", "100000 layers");
     ck_assert_ptr_null(network);
     ck_assert_int_eq(parse(repeated(detector, "\n", DC_MAX_CFG_LINES)), DC_UNSUPPORTED);
- only(DC_ERROR, "limit", "1000000 lines");
- ck_assert_int_eq(parse(repeated(detector, "# 16 characters.", DC_MAX_CFG_BYTES / 16)), DC_UNSUPPORTED);
+    only(DC_ERROR, "limit", "1000000 lines");
+    ck_assert_int_eq(parse(repeated(detector, "# 16 characters.", DC_MAX_CFG_BYTES / 16)), DC_UNSUPPORTED);
     only(DC_ERROR, "limit", "16 MB");
     parse(text_of("%s[conv]\nfilters=60000\nsize=1\nactivation=relu\n[conv]\nfilters=60000\nsize=1\nactivation=relu\n",
                   net));
@@ -115,6 +116,16 @@ START_TEST(input_past_a_limit_is_refused) {
 }
 END_TEST
 
+#ifndef __SANITIZE_ADDRESS__ /* which cannot run in a small address space */
+START_TEST(running_out_of_memory_is_a_status) {
+    const char *text = repeated(detector, "[conv]\nsize=1\n", DC_MAX_LAYERS / 2);
+    setrlimit(RLIMIT_AS, &(struct rlimit){32 << 20, 32 << 20});
+    ck_assert_int_eq(parse(text), DC_NO_MEMORY);
+    ck_assert_ptr_null(network);
+}
+END_TEST
+#endif
+
 START_TEST(a_diagnostic_reads_like_a_compilers) {
     parse(replaced(detector, "activation=leaky", "\tactivation = leeky"));
     ck_assert_str_eq(listing(),
@@ -123,7 +134,7 @@ START_TEST(a_diagnostic_reads_like_a_compilers) {
                      "    27 |  activation = leeky\n"
                      "       |               ^~~~~\n"
                      "   fix |  activation = leaky\n");
-    parse(replaced(detector, "=leaky", "=\033[2J\xFF\xE2\x80\xAE"));
+    parse(replaced(detector, "=leaky", "=\033[2J\xFF\xE2\x80\xAE\xE2\x80\xAC"));
     ck_assert(!strpbrk(listing(), "\033\xFF\xAE"));
     ck_assert_int_eq(dc_network_load("/no/such.cfg", NULL, found, &(dc_network *){NULL}), DC_IO_ERROR);
     ck_assert(errno == ENOENT && strstr(listing(), "/no/such.cfg: error: cannot read it"));
@@ -183,6 +194,10 @@ Suite *test_suite(void) {
     tcase_add_test(tests, what_darknet_cannot_load_has_a_clean_text);
     tcase_add_loop_test(tests, other_files_get_one_error_that_says_what_they_are, 0, COUNT(others));
     tcase_add_test(tests, input_past_a_limit_is_refused);
+
+#ifndef __SANITIZE_ADDRESS__
+    tcase_add_test(tests, running_out_of_memory_is_a_status);
+#endif
     tcase_add_test(tests, a_diagnostic_reads_like_a_compilers);
     tcase_add_loop_test(tests, any_damage_keeps_the_invariants, 0, 20);
     tcase_add_loop_test(tests, fuzzer_findings_stay_fixed, 0, COUNT(findings));

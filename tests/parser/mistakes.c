@@ -34,6 +34,7 @@ static const mistake mistakes[] = {
     {"num=6", "num=6\ncounters_per_class=5,9", ERROR, "head-classes", "classes=1", NULL},
     {"num=6", "num=3", HEALS | SURVIVED, "head-anchors", "write num=6", NULL},
     {"num=6", "num=9", SURVIVED, "head-anchors", "needs 18", "anchors=3,4, "},
+    {"anchors=3,4, ", "#", SURVIVED, "head-anchors", "give 12", "num=6"},
     {"28,24", "28", SURVIVED, "head-anchors", "11 values", NULL},
     {"28,24", "28,24,30", SURVIVED, "head-anchors", "Remove 1", NULL},
     {"28,24", "28,0", SURVIVED, "out-of-range", "above 0", NULL},

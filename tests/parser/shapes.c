@@ -102,7 +102,7 @@ START_TEST(costs_and_fields_match_a_hand_count) {
     parse(detector);
     ck_assert_int_eq(layer(0)->parameters, 8 * 3 * 9 + 2 * 8);
     ck_assert_double_eq(layer(0)->flops, 2.0 * 8 * 27 * 32 * 16);
-    ck_assert_double_eq(layer(0)->training_bytes, 4.0 * (5 * 4 * 8 * 32 * 16 + 2 * 232));
+    ck_assert_double_eq(layer(0)->training_bytes, 4.0 * (5 * 4 * 8 * 32 * 16 + 3 * 232));
     const double fields[] = {3, 11, 11, 13, 13, 13, 13, 13, 13, 13, 13}, steps[] = {2, 2, 2, 4, 4, 4, 4, 2, 2, 2, 2};
     for (int i = 0; i < COUNT(fields); i++) ck_assert(layer(i)->field_w == fields[i] && layer(i)->step_h == steps[i]);
 }

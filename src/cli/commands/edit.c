@@ -90,8 +90,10 @@ static bool deliver(const char *path, const file *old, const char *text) {
 }
 
 static int edit_one(const char *path, const dc_edit *edit) {
-    if (write_option && strcmp(path, "-") == 0) return cli_fail(CLI_USAGE, "--write needs a file; for standard input, use --out");
-    file old; char *text = NULL;
+    if (write_option && strcmp(path, "-") == 0)
+        return cli_fail(CLI_USAGE, "--write needs a file; for standard input, use --out");
+    file old;
+    char *text = NULL;
     int status = CLI_USAGE;
     if (read_file(path, &old)) {
         cli_cfg result = {.diagnostics = cli_need(dc_diagnostics_create())};
@@ -119,7 +121,7 @@ static int run(int count, const char **args) {
     if (out_option && (write_option || count > 1)) return cli_fail(CLI_USAGE, "--out takes one cfg, and no --write");
     int status = CLI_OK;
     for (int i = 0; i < count; i++) {
- int result = edit_one(args[i], &edit);
+        int result = edit_one(args[i], &edit);
         if (result > status) status = result;
     }
     return status;
