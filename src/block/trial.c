@@ -214,8 +214,10 @@ dc_status dc_trial_check_layer(const dc_trial *t, dc_trial_errors *e) {
                                    DC_ACCUMULATE);
     double one_sum = norm_of(r.dy, t->count[DC_T_DY]) / sqrt(r.shape.filters);
     e->output = error_of(t, &w, DC_T_Y, 1);
-    e->dx = error_of(t, &w, DC_T_DX, typical(t, &w, DC_BACKWARD_INPUT));
-    e->dweights = error_of(t, &w, DC_T_DWEIGHTS, typical(t, &w, DC_BACKWARD_WEIGHTS));
+    twin given = w;
+    given.data[DC_T_DY] = w.dz; /* what the convolution's backward passes were given */
+    e->dx = error_of(t, &w, DC_T_DX, typical(t, &given, DC_BACKWARD_INPUT));
+    e->dweights = error_of(t, &w, DC_T_DWEIGHTS, typical(t, &given, DC_BACKWARD_WEIGHTS));
     e->dbiases = error_of(t, &w, DC_T_DBIASES, one_sum);
     e->dscales = r.scales ? error_of(t, &w, DC_T_DSCALES, one_sum) : 0;
     e->twin = twin_error(t, &w);
