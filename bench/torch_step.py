@@ -1,6 +1,6 @@
 """Best time in ms of PyTorch training the convolution blocks that `darknet_step list` prints.
 
-usage: darknet_step list ... | python torch_step.py BATCH
+usage: darknet_step list ... | python torch_step.py BATCH [cuda]
 A block is conv + batch norm + activation. All blocks run forward in order, then backward in
 reverse, in float32, in the faster of the two memory layouts.
 """
@@ -37,11 +37,15 @@ def time_layout(rows: list[list[str]], batch: int, layout: torch.memory_format) 
         for _, x, dy in reversed(blocks):
             outputs.pop().backward(dy)
             x.grad = None
+        if torch.get_default_device().type == "cuda":
+            torch.cuda.synchronize()
 
     return best_ms(step)
 
 
-def main(batch: str) -> None:
+def main(batch: str, device: str = "cpu") -> None:
+    torch.set_default_device(device)
+    torch.backends.cudnn.benchmark = True
     rows = [line.split() for line in sys.stdin]
     layouts = torch.contiguous_format, torch.channels_last
     print(f"{min(time_layout(rows, int(batch), layout) for layout in layouts):.3f}")

@@ -1,9 +1,15 @@
 /* The layer around the convolution. In training, batch norm needs a sum over each channel before it can go on, in
- * both directions. One thread does both steps for a channel, so that the second finds it still in cache. */
+ * both directions: first a step that reduces, then one that applies.
+ *
+ * Each thread takes the same part of every channel, as it does in the convolution, so that pixels stay with one core.
+ * Channels go a few at a time, so that the second step finds them still in L2. On small maps a part would be too
+ * short, and one thread does both steps for a whole channel. */
 #include "block/kernels.h"
 #include "conv/scratch.h"
 
 #include <math.h>
+
+enum { SHORTEST_PART = 4096, FLOATS_IN_L2 = 1 << 16 };
 
 typedef struct job job;
 struct job {
@@ -13,11 +19,11 @@ struct job {
     dc_block_gradients gradients;
     float *out; /* y, or dy */
     ptrdiff_t batch, filters, area;
-    ptrdiff_t images_per_piece, pieces_per_image, pieces; /* a channel's pieces; one of the first two is 1 */
     int threads;
-    ptrdiff_t parts; /* threads per channel, where there are too few channels to go round */
-    dc_sums *sums;   /* [filters, parts] */
-    dc_sums (*reduce)(const job *j, ptrdiff_t filter, dc_range pieces);
+    ptrdiff_t parts;             /* of a channel: 1, or one for each thread */
+    dc_sums *sums;               /* [parts, filters] */
+    dc_range reducing, applying; /* filters */
+    dc_sums (*reduce)(const job *j, ptrdiff_t filter, dc_range values);
     void (*apply)(const job *j, ptrdiff_t filter, ptrdiff_t part);
 };
 
@@ -42,38 +48,48 @@ static dc_channel saved_channel(const job *j, ptrdiff_t filter) {
     return channel_of(j->block, filter, norm ? j->saved.mean[filter] : 0, norm ? j->saved.variance[filter] : 0);
 }
 
-static dc_piece piece_of(const job *j, ptrdiff_t filter, ptrdiff_t index) {
-    ptrdiff_t image = index / j->pieces_per_image * j->images_per_piece;
-    ptrdiff_t first = index % j->pieces_per_image * DC_PIECE_FLOATS;
-    return (dc_piece){.start = (image * j->filters + filter) * j->area + first,
-                      .rows = dc_min(j->images_per_piece, j->batch - image),
+/* A channel's values run on from one image to the next. */
+static dc_range values_of(const job *j, ptrdiff_t part) {
+    return dc_part((dc_range){0, j->batch * j->area}, 1, j->parts, part);
+}
+
+/* Takes the first piece off some of a channel's values. */
+static dc_piece take_piece(const job *j, ptrdiff_t filter, dc_range *values) {
+    ptrdiff_t image = values->first / j->area, first = values->first % j->area;
+    ptrdiff_t most = dc_min(values->count, DC_PIECE_FLOATS);
+    dc_piece piece = {.start = (image * j->filters + filter) * j->area + first,
+                      .rows = first == 0 && most >= 2 * j->area ? most / j->area : 1,
                       .stride = j->filters * j->area,
-                      .count = dc_min(j->area - first, DC_PIECE_FLOATS)};
-}
-
-static dc_range pieces_of(const job *j, ptrdiff_t part) { return dc_part((dc_range){0, j->pieces}, 1, j->parts, part); }
-
-static void reduce_part(const void *context, ptrdiff_t index) {
-    const job *j = context;
-    if (j->reduce) j->sums[index] = j->reduce(j, index / j->parts, pieces_of(j, index % j->parts));
-}
-
-static void apply_part(const void *context, ptrdiff_t index) {
-    const job *j = context;
-    j->apply(j, index / j->parts, index % j->parts);
+                      .count = dc_min(j->area - first, most)};
+    *values = dc_after(*values, piece.rows * piece.count);
+    return piece;
 }
 
 static void whole_channel(const void *context, ptrdiff_t filter) {
-    reduce_part(context, filter);
-    apply_part(context, filter);
+    const job *j = context;
+    if (j->reduce) j->sums[filter] = j->reduce(j, filter, values_of(j, 0));
+    j->apply(j, filter, 0);
 }
 
-static void run(const job *j) {
+static void part_of_channels(const void *context, ptrdiff_t part) {
+    const job *j = context;
+    for (ptrdiff_t i = 0; i < j->applying.count; i++) j->apply(j, j->applying.first + i, part);
+    for (ptrdiff_t i = 0, k = j->reducing.first; i < j->reducing.count; i++, k++)
+        j->sums[part * j->filters + k] = j->reduce(j, k, values_of(j, part));
+}
+
+static void run(job *j) {
     if (j->parts == 1) {
         dc_parallel(j->threads, j->filters, whole_channel, j);
-    } else {
-        dc_parallel(j->threads, j->filters * j->parts, reduce_part, j);
-        dc_parallel(j->threads, j->filters * j->parts, apply_part, j);
+        return;
+    }
+    dc_range rest = {0, j->filters};
+    ptrdiff_t at_once = dc_max(FLOATS_IN_L2 * j->parts / (j->batch * j->area), 1);
+    if (!j->reduce) j->applying = rest, rest.count = 0;
+    for (; rest.count > 0 || j->applying.count > 0; j->applying = j->reducing) {
+        j->reducing = (dc_range){rest.first, dc_min(rest.count, at_once)};
+        rest = dc_after(rest, j->reducing.count);
+        dc_each_worker(j->threads, part_of_channels, j);
     }
 }
 
@@ -84,12 +100,8 @@ static dc_status prepare(const dc_plan *plan, const dc_block *block, const dc_bl
     const dc_geometry *g = dc_plan_geometry(plan);
     *j = (job){.kernels = dc_block_kernels_for(dc_plan_isa(plan)), .block = block, .saved = kept, .out = out};
     j->batch = g->batch, j->filters = g->groups * g->filters, j->area = g->y.cells * g->x.cells;
-    j->images_per_piece = dc_max(DC_PIECE_FLOATS / j->area, 1);
-    j->pieces_per_image = dc_ceil_div(j->area, DC_PIECE_FLOATS);
-    j->pieces = dc_ceil_div(j->batch, j->images_per_piece) * j->pieces_per_image;
     j->threads = dc_output_floats(g) < DC_THREADED_FLOATS ? 1 : dc_plan_threads(plan);
-    bool uneven = dc_round_up(j->filters, j->threads) * 4 > j->filters * 5;
-    j->parts = uneven ? dc_min(j->threads, j->pieces) : 1;
+    j->parts = j->batch * j->area >= SHORTEST_PART * j->threads ? j->threads : 1;
     j->sums = dc_scratch(DC_SCRATCH_BLOCK, (size_t)(j->filters * j->parts) * sizeof *j->sums);
     return j->sums ? DC_OK : DC_NO_MEMORY;
 }
@@ -112,33 +124,29 @@ dc_status dc_block_infer(const dc_plan *plan, const dc_block *block, const float
     return dc_forward_fused(plan, x, block->weights, &epilogue, y);
 }
 
-/* The values of a channel that come before a piece. */
-static double values_before(const job *j, ptrdiff_t piece) {
-    ptrdiff_t images = dc_min(piece / j->pieces_per_image * j->images_per_piece, j->batch);
-    return (double)(images * j->area + piece % j->pieces_per_image * DC_PIECE_FLOATS);
+/* Chan's formula for the moments of two sets of values together. */
+static dc_sums merged(dc_sums a, ptrdiff_t a_count, dc_sums b, ptrdiff_t b_count) {
+    double share = (double)b_count / (double)(a_count + b_count), gap = b.first - a.first;
+    return (dc_sums){a.first + gap * share, a.second + b.second + gap * gap * (double)a_count * share};
 }
 
-/* Chan's formula: adds the moments of the pieces in `added` to those of the pieces from `first` up to them. */
-static dc_sums merge_moments(const job *j, dc_sums a, ptrdiff_t first, dc_sums b, dc_range added) {
-    double start = values_before(j, first), middle = values_before(j, added.first);
-    double share = 1 - (middle - start) / (values_before(j, added.first + added.count) - start),
-           gap = b.first - a.first;
-    return (dc_sums){a.first + gap * share, a.second + b.second + gap * gap * (middle - start) * share};
-}
-
-static dc_sums measure(const job *j, ptrdiff_t filter, dc_range pieces) {
-    dc_sums all = j->kernels->moments(piece_of(j, filter, pieces.first), j->saved.z);
-    for (ptrdiff_t i = pieces.first + 1; i < pieces.first + pieces.count; i++)
-        all = merge_moments(j, all, pieces.first, j->kernels->moments(piece_of(j, filter, i), j->saved.z),
-                            (dc_range){i, 1});
+static dc_sums measure(const job *j, ptrdiff_t filter, dc_range values) {
+    dc_sums all = {0};
+    for (ptrdiff_t start = values.first; values.count > 0;) {
+        ptrdiff_t done = values.first - start;
+        dc_piece piece = take_piece(j, filter, &values);
+        all = merged(all, done, j->kernels->moments(piece, j->saved.z), piece.rows * piece.count);
+    }
     return all;
 }
 
 static dc_channel normalised_channel(const job *j, ptrdiff_t filter, bool record) {
     const dc_block *b = j->block;
-    const dc_sums *sums = j->sums + filter * j->parts;
-    dc_sums all = sums[0];
-    for (ptrdiff_t part = 1; part < j->parts; part++) all = merge_moments(j, all, 0, sums[part], pieces_of(j, part));
+    dc_sums all = j->sums[filter];
+    for (ptrdiff_t part = 1; part < j->parts; part++) {
+        dc_range values = values_of(j, part);
+        all = merged(all, values.first, j->sums[part * j->filters + filter], values.count);
+    }
     double count = (double)(j->batch * j->area);
     float mean = (float)all.first, variance = (float)(all.second / count);
     if (record) {
@@ -153,9 +161,8 @@ static dc_channel normalised_channel(const job *j, ptrdiff_t filter, bool record
 
 static void activate(const job *j, ptrdiff_t filter, ptrdiff_t part) {
     dc_channel c = j->block->scales ? normalised_channel(j, filter, part == 0) : saved_channel(j, filter);
-    dc_range pieces = pieces_of(j, part);
-    for (ptrdiff_t i = pieces.first; i < pieces.first + pieces.count; i++)
-        j->kernels->activate(piece_of(j, filter, i), &c, j->saved.z, j->out);
+    for (dc_range values = values_of(j, part); values.count > 0;)
+        j->kernels->activate(take_piece(j, filter, &values), &c, j->saved.z, j->out);
 }
 
 dc_status dc_block_forward(const dc_plan *plan, const dc_block *block, const float *x, const dc_block_saved *saved,
@@ -174,12 +181,12 @@ dc_status dc_block_forward(const dc_plan *plan, const dc_block *block, const flo
 /* ---- Backward. With g the gradient before the activation and n = (z - mean) / deviation:
  *   dbias = sum(g)    dscale = sum(g n)    dz = scale / deviation * (g - mean(g) - n mean(g n)) ---- */
 
-static dc_sums deactivate(const job *j, ptrdiff_t filter, dc_range pieces) {
+static dc_sums deactivate(const job *j, ptrdiff_t filter, dc_range values) {
     dc_channel c = saved_channel(j, filter);
     const float *z = is_affine(j->block) ? j->out : j->saved.z; /* without batch norm the second sum goes unused */
     dc_sums all = {0};
-    for (ptrdiff_t i = pieces.first; i < pieces.first + pieces.count; i++) {
-        dc_sums sums = j->kernels->deactivate(piece_of(j, filter, i), &c, z, j->out);
+    while (values.count > 0) {
+        dc_sums sums = j->kernels->deactivate(take_piece(j, filter, &values), &c, z, j->out);
         all.first += sums.first, all.second += sums.second;
     }
     return all;
@@ -187,7 +194,7 @@ static dc_sums deactivate(const job *j, ptrdiff_t filter, dc_range pieces) {
 
 static void denormalise(const job *j, ptrdiff_t filter, ptrdiff_t part) {
     dc_sums all = {0};
-    for (ptrdiff_t i = filter * j->parts; i < (filter + 1) * j->parts; i++)
+    for (ptrdiff_t i = filter; i < j->parts * j->filters; i += j->filters)
         all.first += j->sums[i].first, all.second += j->sums[i].second;
     if (part == 0 && j->gradients.biases) j->gradients.biases[filter] += (float)all.first;
     if (!j->block->scales) return;
@@ -196,9 +203,8 @@ static void denormalise(const job *j, ptrdiff_t filter, ptrdiff_t part) {
     if (part == 0 && j->gradients.scales) j->gradients.scales[filter] += (float)(all.second * inverse);
     float offset = (float)(all.first / count), slope = (float)(all.second * inverse * inverse / count);
     dc_channel c = saved_channel(j, filter);
-    dc_range pieces = pieces_of(j, part);
-    for (ptrdiff_t i = pieces.first; i < pieces.first + pieces.count; i++)
-        j->kernels->denormalise(piece_of(j, filter, i), &c, offset, slope, j->saved.z, j->out);
+    for (dc_range values = values_of(j, part); values.count > 0;)
+        j->kernels->denormalise(take_piece(j, filter, &values), &c, offset, slope, j->saved.z, j->out);
 }
 
 dc_status dc_block_backward(const dc_plan *plan, const dc_block *block, const float *x, const dc_block_saved *saved,

@@ -71,10 +71,10 @@ static job job_of(const dc_call *call, const dc_schedule *s) {
 
 static ptrdiff_t patches_per_bundle(const job *j) { return j->call->geometry->batch * j->down * j->across; }
 
-static patch patch_of(const job *j, ptrdiff_t index) {
+static patch patch_of(const job *j, ptrdiff_t bundle, ptrdiff_t index) {
     const dc_geometry *g = j->call->geometry;
     dc_pass pass = j->call->pass;
-    patch p = {.bundle = index / patches_per_bundle(j), .image = index / (j->down * j->across) % g->batch};
+    patch p = {.bundle = bundle, .image = index / (j->down * j->across)};
     p.tiled.y = dc_part((dc_range){0, j->tiled.y.extent}, unit_of(&g->y, pass), j->down, index / j->across % j->down);
     p.tiled.x = dc_part((dc_range){0, j->tiled.x.extent}, unit_of(&g->x, pass), j->across, index % j->across);
     p.source = (dc_region){source_range(&g->y, pass, p.tiled.y), source_range(&g->x, pass, p.tiled.x)};
@@ -269,69 +269,78 @@ static void run_patch(const job *j, const patch *p, workspace *w) {
     }
 }
 
-/* ---- Sharing out the patches. ---- */
+/* ---- Sharing out the patches. A task is one bundle in one slice of them. ---- */
 
-static dc_range share_of(const job *j, ptrdiff_t worker) {
-    return dc_part((dc_range){0, j->bundles * patches_per_bundle(j)}, 1, j->schedule->workers, worker);
+static dc_range patches_of(const job *j, ptrdiff_t task) {
+    return dc_part((dc_range){0, patches_per_bundle(j)}, 1, j->schedule->slices, task / j->bundles);
 }
 
-/* A worker's sum of one bundle's weight gradient. Shares are contiguous, so no two of these have the same slot. */
-static float *partial_of(const job *j, ptrdiff_t bundle, ptrdiff_t worker) {
-    return j->call->scratch + j->schedule->workers * j->at.end + (bundle + worker) * j->weights;
+/* A task's part of the weight gradient. */
+static float *partial_of(const job *j, ptrdiff_t task) {
+    return j->call->scratch + j->schedule->workers * j->at.end + task * j->weights;
 }
 
-static void start_bundle(const job *j, ptrdiff_t bundle, ptrdiff_t worker, workspace *w) {
-    if (j->call->pass == DC_BACKWARD_WEIGHTS) {
-        w->weights = memset(partial_of(j, bundle, worker), 0, j->weights * sizeof(float));
-        return;
+/* Lists what this patch will store and what the next, if there is one, will load. */
+static void look_ahead(const job *j, const patch *now, const patch *next, workspace *w) {
+    bool stores = j->call->pass != DC_BACKWARD_WEIGHTS;
+    w->ahead->count = w->fetched = 0;
+    if (stores) touch(j, &j->tiled, now, now->tiled, w->ahead);
+    if (next) touch(j, &j->source, next, next->source, w->ahead);
+    if (next && !stores) touch(j, &j->tiled, next, next->tiled, w->ahead);
+    w->share =
+        dc_ceil_div(w->ahead->count, j->tiled.channels * now->tiled.y.count * dc_ceil_div(now->tiled.x.count, RUN));
+}
+
+static void run_task(const job *j, ptrdiff_t task, const dc_queue *queue, workspace *w) {
+    dc_planes weights = weights_of(j, task % j->bundles);
+    if (j->call->pass == DC_BACKWARD_WEIGHTS)
+        w->weights = memset(partial_of(j, task), 0, j->weights * sizeof(float));
+    else
+        dc_planes_load(&weights, dc_whole(&weights), w->weights, DC_LANES);
+    dc_range rest = patches_of(j, task);
+    for (patch now = patch_of(j, task % j->bundles, rest.first), next = now; rest.count > 0; now = next) {
+        rest = dc_after(rest, 1);
+        ptrdiff_t coming = rest.count > 0 ? task : dc_peek(queue);
+        if (coming >= 0)
+            next = patch_of(j, coming % j->bundles, rest.count > 0 ? rest.first : patches_of(j, coming).first);
+        look_ahead(j, &now, coming >= 0 ? &next : NULL, w);
+        run_patch(j, &now, w);
     }
-    dc_planes weights = weights_of(j, bundle);
-    dc_planes_load(&weights, dc_whole(&weights), w->weights, DC_LANES);
 }
 
-static void run_share(const void *context, ptrdiff_t worker) {
+static void run_tasks(const void *context, int worker, dc_queue *queue) {
     const job *j = context;
     float *own = j->call->scratch + worker * j->at.end;
-    workspace w = {(dc_ahead *)own,  0, 0, (tap *)(own + j->at.taps), own + j->at.weights, own + j->at.source,
-                   own + j->at.tiled};
-    dc_range mine = share_of(j, worker);
-    patch now = patch_of(j, mine.first), next;
-    for (ptrdiff_t i = 0, bundle = -1; i < mine.count; i++, bundle = now.bundle, now = next) {
-        if (now.bundle != bundle) start_bundle(j, now.bundle, worker, &w);
-        next = patch_of(j, mine.first + i + 1);
-        w.ahead->count = w.fetched = 0;
-        bool stores = j->call->pass != DC_BACKWARD_WEIGHTS;
-        if (stores) touch(j, &j->tiled, &now, now.tiled, w.ahead);
-        if (i + 1 < mine.count) touch(j, &j->source, &next, next.source, w.ahead);
-        if (i + 1 < mine.count && !stores) touch(j, &j->tiled, &next, next.tiled, w.ahead);
-        w.share =
-            dc_ceil_div(w.ahead->count, j->tiled.channels * now.tiled.y.count * dc_ceil_div(now.tiled.x.count, RUN));
-        run_patch(j, &now, &w);
-    }
+    workspace w = {.ahead = (dc_ahead *)own,
+                   .taps = (tap *)(own + j->at.taps),
+                   .weights = own + j->at.weights,
+                   .source = own + j->at.source,
+                   .tiled = own + j->at.tiled};
+    for (ptrdiff_t task; (task = dc_take(queue)) >= 0;) run_task(j, task, queue, &w);
 }
 
-static void add_partials(const job *j) {
-    for (ptrdiff_t worker = 0, last = -1, each = patches_per_bundle(j); worker < j->schedule->workers; worker++) {
-        dc_range mine = share_of(j, worker);
-        for (ptrdiff_t b = mine.first / each; mine.count > 0 && b * each < mine.first + mine.count; last = b++) {
-            dc_planes dw = weights_of(j, b);
-            dc_planes_store(&dw, dc_whole(&dw), partial_of(j, b, worker), DC_LANES,
-                            b == last ? DC_ACCUMULATE : j->call->mode);
-        }
+static void add_partials(const void *context, ptrdiff_t bundle) {
+    const job *j = context;
+    float *sum = partial_of(j, bundle);
+    for (ptrdiff_t slice = 1; slice < j->schedule->slices; slice++) {
+        const float *partial = partial_of(j, slice * j->bundles + bundle);
+        for (ptrdiff_t i = 0; i < j->weights; i++) sum[i] += partial[i];
     }
+    dc_planes dw = weights_of(j, bundle);
+    dc_planes_store(&dw, dc_whole(&dw), sum, DC_LANES, j->call->mode);
 }
 
 static void run(const dc_call *call, const dc_schedule *schedule) {
     job j = job_of(call, schedule);
-    dc_parallel(schedule->workers, schedule->workers, run_share, &j);
-    if (call->pass == DC_BACKWARD_WEIGHTS) add_partials(&j);
+    dc_share_out(schedule->workers, schedule->slices * j.bundles, run_tasks, &j);
+    if (call->pass == DC_BACKWARD_WEIGHTS) dc_parallel(schedule->workers, j.bundles, add_partials, &j);
 }
 
 /* ---- Planning. ---- */
 
 static double estimate(const job *j, const dc_machine *m) {
     const dc_geometry *g = j->call->geometry;
-    double patches = (double)(j->bundles * patches_per_bundle(j)), workers = j->schedule->workers;
+    double workers = j->schedule->workers;
     double tiled = (double)(j->tiled.channels * j->tiled.y.extent * j->tiled.x.extent) / (double)(j->down * j->across);
     double source = (double)(j->at.tiled - j->at.source) / DC_LANES;
     double products = (double)(g->y.cells * g->x.cells * j->weights) / DC_LANES / (double)(j->down * j->across);
@@ -340,8 +349,28 @@ static double estimate(const job *j, const dc_machine *m) {
     if (j->at.end - j->at.source > m->l2 / 8) moving += 3;
     double each =
         900 + 150 * (double)(j->source.channels + j->tiled.channels) + moving * (source + tiled) + 0.8 * products;
-    return ceil(patches / workers) * each + ceil((double)j->bundles / workers) * 5 * (double)j->weights / DC_LANES +
-           (workers > 1 ? DC_FORK_CYCLES : 0);
+    double slices = (double)j->schedule->slices, tasks = ceil(slices * (double)j->bundles / workers);
+    double cycles = tasks * (ceil((double)patches_per_bundle(j) / slices) * each + 8 * (double)j->weights / DC_LANES);
+    if (slices < workers)
+        cycles += (double)(j->source.floats + j->tiled.floats) / workers * (1 - slices / workers) * DC_EXCHANGE_CYCLES;
+    return cycles + (workers > 1 ? DC_FORK_CYCLES : 0);
+}
+
+/* An even cut of `extent` into parts of about `most`, that start at the first phase. */
+static ptrdiff_t patch_size(ptrdiff_t extent, ptrdiff_t most, ptrdiff_t unit) {
+    return dc_round_up(dc_ceil_div(extent, dc_ceil_div(extent, most)), unit);
+}
+
+static void try_teams(const dc_call *call, const dc_machine *m, dc_schedule s, dc_schedule *best) {
+    const int teams[][2] = {{1, 1}, {m->threads, 1}, {m->threads, m->threads}};
+    job j = job_of(call, &s);
+    for (int i = 0; i < 3; i++) {
+        s.workers = teams[i][0], s.slices = dc_min(teams[i][1], patches_per_bundle(&j));
+        ptrdiff_t partials = call->pass == DC_BACKWARD_WEIGHTS ? s.slices * j.bundles * j.weights : 0;
+        s.scratch = s.workers * j.at.end + partials;
+        s.cycles = estimate(&j, m);
+        if (j.at.end <= 4 * m->l2 && (s.slices == 1 || partials <= m->l3) && s.cycles < best->cycles) *best = s;
+    }
 }
 
 static bool plan(const dc_call *call, const dc_machine *m, dc_schedule *best) {
@@ -351,22 +380,14 @@ static bool plan(const dc_call *call, const dc_machine *m, dc_schedule *best) {
     ptrdiff_t height = back ? g->y.extent : g->y.cells, width = back ? g->x.extent : g->x.cells;
     best->cycles = INFINITY;
     for (ptrdiff_t columns = 32; columns < 2 * width + 32; columns *= 2)
-        for (ptrdiff_t rows = 1; rows < 2 * height; rows *= 2)
-            for (int team = 0; team < 2; team++) {
-                dc_schedule s = {.workers = team ? m->threads : 1};
-                s.block[DC_ROWS] =
-                    dc_round_up(dc_ceil_div(height, dc_ceil_div(height, rows)), unit_of(&g->y, call->pass));
-                s.block[DC_COLUMNS] =
-                    dc_round_up(dc_ceil_div(width, dc_ceil_div(width, columns)), unit_of(&g->x, call->pass));
-                double spread = (double)(g->y.taps * g->y.tap_step + rows * g->y.step) *
-                                (double)(g->x.taps * g->x.tap_step + columns * g->x.step);
-                if (spread > (double)m->l3) continue; /* before any offset can overflow */
-                job j = job_of(call, &s);
-                s.scratch =
-                    s.workers * j.at.end + (call->pass == DC_BACKWARD_WEIGHTS ? j.bundles + s.workers : 0) * j.weights;
-                s.cycles = estimate(&j, m);
-                if (j.at.end <= 4 * m->l2 && s.cycles < best->cycles) *best = s;
-            }
+        for (ptrdiff_t rows = 1; rows < 2 * height; rows *= 2) {
+            double spread = (double)(g->y.taps * g->y.tap_step + rows * g->y.step) *
+                            (double)(g->x.taps * g->x.tap_step + columns * g->x.step);
+            if (spread > (double)m->l3) continue; /* before any offset can overflow */
+            dc_schedule s = {.block = {patch_size(height, rows, unit_of(&g->y, call->pass)),
+                                       patch_size(width, columns, unit_of(&g->x, call->pass))}};
+            try_teams(call, m, s, best);
+        }
     return best->cycles < INFINITY;
 }
 

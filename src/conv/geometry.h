@@ -16,6 +16,10 @@ typedef struct dc_range {
     ptrdiff_t first, count;
 } dc_range;
 
+static inline dc_range dc_after(dc_range range, ptrdiff_t count) {
+    return (dc_range){range.first + count, range.count - count};
+}
+
 /* Part `index` of `whole` cut into `parts` nearly equal ones, at multiples of `unit`. */
 static inline dc_range dc_part(dc_range whole, ptrdiff_t unit, ptrdiff_t parts, ptrdiff_t index) {
     if (parts == 1) return whole;

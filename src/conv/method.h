@@ -14,6 +14,10 @@ typedef struct dc_machine {
 /* Starting threads and waiting for them costs about this many cycles. */
 enum { DC_FORK_CYCLES = 6000 };
 
+/* Every pass would rather give worker i the i-th part of the batch's pixels, since the next finds them in that core's
+ * cache. A float that has to come from another core costs about this many cycles (two Zen 5 cores on separate dies). */
+#define DC_EXCHANGE_CYCLES 0.45
+
 /* How one pass is cut up. See product.h; the direct algorithm uses block[DC_ROWS] and block[DC_COLUMNS] for a patch. */
 enum { DC_ROWS, DC_COLUMNS, DC_DEPTH, DC_DIMENSIONS };
 typedef enum dc_keeping { DC_LAST_BLOCK, DC_KEPT, DC_SHARED } dc_keeping;

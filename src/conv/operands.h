@@ -64,10 +64,6 @@ static inline dc_region dc_region_of(const dc_operand *image, const dc_cells *ce
     return (dc_region){dc_axis_reach(&image->y, cells->y), dc_axis_reach(&image->x, cells->x)};
 }
 
-static inline dc_range dc_after(dc_range range, ptrdiff_t count) {
-    return (dc_range){range.first + count, range.count - count};
-}
-
 /* Lists the pixels under some cells, in some channels. */
 static inline void dc_touch_cells(const dc_operand *image, ptrdiff_t group, dc_range channels, dc_range cells,
                                   dc_ahead *ahead) {

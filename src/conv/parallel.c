@@ -2,6 +2,15 @@
 
 #include <stdatomic.h>
 
+void dc_each_worker(int workers, dc_work *work, const void *context) {
+    if (workers == 1) { /* even a team of one costs libgomp an allocation */
+        work(context, 0);
+        return;
+    }
+#pragma omp parallel for num_threads(workers) schedule(static, 1)
+    for (int i = 0; i < workers; i++) work(context, i);
+}
+
 /* The tasks from `front` up to `end` that are left. The owner takes from the front and helpers from the back, so each
  * stays with neighbouring tasks; whoever lowers `left` has the right to one. */
 typedef struct share {
@@ -35,6 +44,18 @@ ptrdiff_t dc_peek(const dc_queue *q) {
     return q->visited == 0 ? s->front : atomic_load_explicit(&s->end, memory_order_relaxed) - 1;
 }
 
+typedef struct team {
+    share *shares;
+    int workers;
+    dc_worker *worker;
+    const void *context;
+} team;
+
+static void start_worker(const void *context, ptrdiff_t index) {
+    const team *t = context;
+    t->worker(t->context, (int)index, &(dc_queue){t->shares, t->workers, (int)index, 0});
+}
+
 void dc_share_out(int workers, ptrdiff_t tasks, dc_worker *worker, const void *context) {
     share shares[DC_MOST_THREADS];
     for (int i = 0; i < workers; i++) {
@@ -42,12 +63,7 @@ void dc_share_out(int workers, ptrdiff_t tasks, dc_worker *worker, const void *c
         atomic_init(&shares[i].end, tasks * (i + 1) / workers);
         atomic_init(&shares[i].left, tasks * (i + 1) / workers - shares[i].front);
     }
-    if (workers == 1) { /* even a team of one costs libgomp an allocation */
-        worker(context, 0, &(dc_queue){shares, 1, 0, 0});
-        return;
-    }
-#pragma omp parallel for num_threads(workers) schedule(static, 1)
-    for (int i = 0; i < workers; i++) worker(context, i, &(dc_queue){shares, workers, i, 0});
+    dc_each_worker(workers, start_worker, &(team){shares, workers, worker, context});
 }
 
 typedef struct loop {

@@ -8,6 +8,9 @@ enum { DC_MOST_THREADS = 256 };
 
 typedef void dc_work(const void *context, ptrdiff_t index);
 
+/* Runs work(context, worker) for each of 1 to DC_MOST_THREADS workers. A worker gets the same thread every time. */
+void dc_each_worker(int workers, dc_work *work, const void *context);
+
 /* Runs work(context, index) for every index below count, on 1 to DC_MOST_THREADS threads. */
 void dc_parallel(int threads, ptrdiff_t count, dc_work *work, const void *context);
 

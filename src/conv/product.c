@@ -174,8 +174,8 @@ void dc_product_run(const dc_product *p, const dc_schedule *schedule, float *scr
         j.mode = batched == DC_DEPTH && slab > 0 ? DC_ACCUMULATE : p->operands[DC_C].mode;
         j.packs[DC_A] = schedule->keeping[DC_A] == DC_SHARED && (slab == 0 || batched != DC_COLUMNS);
         j.packs[DC_B] = schedule->keeping[DC_B] == DC_SHARED && (slab == 0 || batched != DC_ROWS);
-        if (j.packs[DC_A] || j.packs[DC_B]) dc_parallel(workers, workers, pack_shared, &j);
+        if (j.packs[DC_A] || j.packs[DC_B]) dc_each_worker(workers, pack_shared, &j);
         dc_share_out(workers, p->groups * j.slices * j.blocks[DC_ROWS] * j.blocks[DC_COLUMNS], run_tasks, &j);
-        if (j.slices > 1) dc_parallel(workers, workers, add_partials, &j);
+        if (j.slices > 1) dc_each_worker(workers, add_partials, &j);
     }
 }

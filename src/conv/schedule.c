@@ -50,10 +50,10 @@ dc_layout dc_layout_of(const dc_product *p, const dc_schedule *s) {
  * Zen 5 cores. They need only rank the candidates. */
 static const struct {
     double tile, tile_vector, outside_l1, step, move; /* overheads, in cycles */
-    double near, far, exchanged;                      /* cycles per float from L2, from L3, and between cores */
+    double near, far;                                 /* cycles per float from L2 and from L3 */
     double spill_from, spill_to;                      /* footprints, in L2s, between which blocks start to leave it */
     double unhidden;                                  /* cycles per float of a move that no prefetch precedes */
-} cost = {14, 1.7, 0.13, 300, 150, 0.04, 0.12, 0.45, 0.35, 2.2, 0.07};
+} cost = {14, 1.7, 0.13, 300, 150, 0.04, 0.12, 0.35, 2.2, 0.07};
 
 /* What the estimate needs to know of one candidate set of blocks. */
 typedef struct blocking {
@@ -121,8 +121,24 @@ static double operand_cycles(const dc_product *p, const dc_machine *m, const dc_
     if (s->keeping[o] != DC_SHARED)
         return l->slabs * (reading + met * (b->move_cycles[o] + floats * (fresh + again)) + floats * cost.unhidden);
     double blocks = (double)p->groups * b->count[outer] * b->count[DC_DEPTH];
-    double packing = l->fork + blocks * (b->move_cycles[o] + floats * (cost.exchanged + cost.unhidden)) / s->workers;
-    return l->slabs * (reading + met * floats * cost.exchanged) + (p->batched == other ? 1 : l->slabs) * packing;
+    double packing =
+        l->fork + blocks * (b->move_cycles[o] + floats * (DC_EXCHANGE_CYCLES + cost.unhidden)) / s->workers;
+    return l->slabs * (reading + met * floats * DC_EXCHANGE_CYCLES) + (p->batched == other ? 1 : l->slabs) * packing;
+}
+
+/* What each worker pays for the images' pixels that are not its own. */
+static double foreign_cycles(const dc_product *p, const dc_schedule *s, const blocking *b, const load *l) {
+    int other = DC_ROWS + DC_COLUMNS - p->batched;
+    bool by_pixel = p->batched == DC_DEPTH ? s->slices == s->workers
+                                           : b->count[other] == 1 || s->rows_fastest == (p->batched == DC_COLUMNS);
+    if (by_pixel && p->groups == 1 && l->slabs == 1 && b->count[p->batched] >= s->workers) return 0;
+    double floats = 0;
+    for (int o = 0; o < DC_OPERANDS; o++) {
+        if (p->operands[o].channels == 0) continue;
+        bool read_by_all = o != DC_C && !by_pixel && p->groups == 1 && s->keeping[o] != DC_SHARED && !stays(s, o);
+        floats += (double)p->operands[o].floats / (read_by_all ? 1 : s->workers);
+    }
+    return floats * (1 - 1.0 / s->workers) * DC_EXCHANGE_CYCLES;
 }
 
 static double estimate(const dc_product *p, const dc_machine *m, const dc_schedule *s, const blocking *b) {
@@ -134,8 +150,9 @@ static double estimate(const dc_product *p, const dc_machine *m, const dc_schedu
     double step = b->multiply_cycles + result * (cost.near + 2 * reuse_cycles(m, b->footprint));
     double slab = l.fork + l.tasks * (l.depth * step + b->move_cycles[DC_C]);
     if (s->slices > 1)
-        slab += l.fork + (slices - 1) * (double)p->operands[DC_C].floats * 2 * cost.exchanged / s->workers;
-    return l.slabs * slab + operand_cycles(p, m, s, b, &l, DC_A) + operand_cycles(p, m, s, b, &l, DC_B);
+        slab += l.fork + (slices - 1) * (double)p->operands[DC_C].floats * 2 * DC_EXCHANGE_CYCLES / s->workers;
+    return l.slabs * slab + foreign_cycles(p, s, b, &l) + operand_cycles(p, m, s, b, &l, DC_A) +
+           operand_cycles(p, m, s, b, &l, DC_B);
 }
 
 /* The largest size that cutting `size` into `parts` gives. */
