@@ -1,0 +1,8 @@
+if(NOT TARGET dc_cuda)
+  darkconv_script_test(cuda sh -c "echo 'skipped: built without CUDA'; exit 77")
+  return()
+endif()
+darkconv_test(cuda block.c device.c)
+target_link_libraries(test_cuda PRIVATE dc_cuda)
+set_target_properties(test_cuda PROPERTIES LINKER_LANGUAGE C)
+set_tests_properties(cuda PROPERTIES RESOURCE_LOCK gpu)
