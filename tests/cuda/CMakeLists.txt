@@ -1,5 +1,5 @@
 if(NOT TARGET dc_cuda)
-  darkconv_script_test(cuda sh -c "echo 'skipped: built without CUDA'; exit 77")
+  darkconv_script_test(cuda sh -c "echo 'skipped: built without CUDA' && exit 77")
   return()
 endif()
 darkconv_test(cuda block.c device.c)

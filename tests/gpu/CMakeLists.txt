@@ -1,6 +1,6 @@
 get_property(has_gpu GLOBAL PROPERTY DARKCONV_PLUGIN_HAS_GPU)
 if(NOT has_gpu OR NOT EXISTS "${DARKCONV_alexeyab_LIBRARY}")
-  darkconv_script_test(gpu sh -c "echo 'skipped: needs CUDA, and a DARKNET_ROOT built with GPU=1 LIBSO=1'; exit 77")
+  darkconv_script_test(gpu sh -c "echo 'skipped: needs CUDA, and a DARKNET_ROOT built with GPU=1 LIBSO=1' && exit 77")
   return()
 endif()
 
@@ -11,5 +11,6 @@ get_target_property(cuda_libs dc_cuda DARKCONV_LIBS)
 # The plugin comes first, which has the effect of preloading it. Darknet needs the driver, which may not be here.
 target_link_libraries(test_gpu PRIVATE -Wl,--no-as-needed darkconv-darknet ${DARKCONV_alexeyab_LIBRARY} ${cuda_libs}
                       test_support ${CMAKE_DL_LIBS} -Wl,--allow-shlib-undefined)
-darkconv_script_test(gpu sh -c "! ldd $0 | grep 'libcuda.so.1 => not found' || exit 77; exec $0" $<TARGET_FILE:test_gpu>)
+darkconv_script_test(gpu sh -c "ldd \"$0\" | grep 'libcuda.so.1 => not found' && exit 77 || exec \"$0\""
+                     $<TARGET_FILE:test_gpu>)
 set_tests_properties(gpu PROPERTIES RESOURCE_LOCK gpu)
