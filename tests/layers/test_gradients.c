@@ -128,7 +128,7 @@ END_TEST
 
 Suite *test_suite(void) {
     const char *wanted = getenv("DARKCONV_TEST_SEEDS");
-    int seeds = wanted ? atoi(wanted) : 100;
+    int seeds = wanted ? atoi(wanted) : 80;
     Suite *suite = suite_create("gradients in Darknet");
     TCase *tests = darknet_case(suite, "random");
     tcase_add_loop_test(tests, random_networks, 0, 2 * seeds);

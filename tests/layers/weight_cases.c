@@ -17,8 +17,8 @@ static linear linear_of(size_t images, size_t inputs, size_t outputs, size_t wei
                 written_in(dx_mode, images * inputs),
                 written_in(DC_ACCUMULATE, weights),
                 written_in(DC_ACCUMULATE, outputs)};
-    for (size_t i = 0; i < l.y.count; i++)
-        l.y.expected[i] = l.biases[i % outputs], l.dbiases.expected[i % outputs] += l.dy[i];
+    for (size_t image = 0, i = 0; image < images; image++)
+        for (size_t o = 0; o < outputs; o++, i++) l.y.expected[i] = l.biases[o], l.dbiases.expected[o] += l.dy[i];
     return l;
 }
 
@@ -60,7 +60,7 @@ START_TEST(locally_connected) {
     int pixels = s.out_height * s.out_width, taps = s.size * s.size, per_output = s.channels * taps;
     size_t inputs = (size_t)s.channels * s.height * s.width, outputs = (size_t)s.filters * pixels;
     linear l = linear_of(2, inputs, outputs, outputs * per_output, DC_ACCUMULATE);
-    for (int w = 0; w < (int)l.dw.count; w++) {
+    for (int w = 0; per_output > 0 && w < (int)l.dw.count; w++) {
         int pixel = w / per_output / s.filters, filter = w / per_output % s.filters, channel = w % per_output / taps;
         int y = pixel / s.out_width * s.stride - s.padding + w % taps / s.size;
         int x = pixel % s.out_width * s.stride - s.padding + w % s.size;

@@ -3,15 +3,6 @@
 #include "layers/elementwise.h"
 #include "plugin/layers/passes.h"
 
-/* A quiet NaN with a payload that arithmetic never makes. It outlives stock's multiplication by zero. */
-static const uint32_t MARK = 0x7fdc0deaU;
-
-static bool is_marked(const float *delta) {
-    uint32_t bits;
-    memcpy(&bits, delta, sizeof bits);
-    return bits == MARK;
-}
-
 /* The layer that owns the buffers: a dropout or an empty layer borrows those of the layer before it. */
 static const layer *owner_of(const network *net, int index) {
     while (index > 0 && (net->layers[index].type == DROPOUT || net->layers[index].type == EMPTY)) index--;
@@ -28,7 +19,7 @@ static float *delta_to_start(const layer *l) {
 
 static void mark(const network *net, int index) {
     float *delta = index < 0 ? NULL : delta_to_start(owner_of(net, index));
-    if (delta) memcpy(delta, &MARK, sizeof MARK);
+    if (delta) dc_delta_mark_unwritten(delta);
 }
 
 static void mark_inputs(const network *net, int index) {
@@ -47,19 +38,19 @@ void dc_deltas_begin(const network *net) {
         if (dc_passes_of(l) && l->type != DROPOUT && !l->onlyforward) mark_inputs(net, i);
     }
     for (const layer *l = net->layers; l < net->layers + net->n; l++)
-        if (delta_to_start(l) && !is_marked(l->delta)) dc_zero(l->delta, dc_all_outputs(l));
+        if (delta_to_start(l) && !dc_delta_is_unwritten(l->delta)) dc_zero(l->delta, dc_all_outputs(l));
 }
 
 /* How stock clears a delta. Multiplying would also keep any NaN that a resize left in it. */
 DC_HOOK(void, scal_cpu, (int count, float factor, float *x, int step)) {
     if (factor != 0 || step != 1 || count <= 0 || !dc_plugin_enabled())
         DC_STOCK(scal_cpu)(count, factor, x, step);
-    else if (!is_marked(x))
+    else if (!dc_delta_is_unwritten(x))
         dc_zero(x, (size_t)count);
 }
 
 static dc_target claim(float *delta) {
-    if (!delta || !is_marked(delta)) return (dc_target){delta, DC_ACCUMULATE};
+    if (!delta || !dc_delta_is_unwritten(delta)) return (dc_target){delta, DC_ACCUMULATE};
     delta[0] = 0;
     return (dc_target){delta, DC_OVERWRITE};
 }
