@@ -38,7 +38,15 @@ dc_status fuzz_import(const uint8_t *data, size_t size) {
     return status;
 }
 
+/* Few mutations keep the length in step with the JSON, so the input is also tried as the JSON alone. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fuzz_import(data, size);
+    uint64_t length = size;
+    size_t total = sizeof length + size + FUZZ_VALUES * sizeof(float);
+    uint8_t *file = calloc(total, 1);
+    memcpy(file, &length, sizeof length);
+    memcpy(file + sizeof length, data, size);
+    fuzz_import(file, total);
+    free(file);
     return 0;
 }

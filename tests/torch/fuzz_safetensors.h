@@ -8,6 +8,7 @@
     "[net]\nwidth=2\nheight=2\nchannels=2\n"                                                                           \
     "[convolutional]\nfilters=2\nsize=1\nbatch_normalize=1\nflipped=1\nactivation=leaky\n"                             \
     "[connected]\noutput=2\nactivation=linear\n"
+#define FUZZ_VALUES 30
 
 /* Imports the bytes for FUZZ_CFG. Aborts if an accepted file gives weights that do not fit, or a refused one no
  * message. */
