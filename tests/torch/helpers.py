@@ -51,7 +51,8 @@ def conv(filters, options="", size=3, activation="leaky"):
 
 
 def import_model(folder):
-    spec = importlib.util.spec_from_file_location("exported", folder / "model.py")
+    name = f"exported{len(sys.modules)}"  # torch.compile remembers modules by name
+    spec = importlib.util.spec_from_file_location(name, folder / "model.py")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
