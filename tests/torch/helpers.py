@@ -34,8 +34,8 @@ def darkconv(*args, status=0, **options):
     return done
 
 
-def report(command, cfg, status=0):
-    return json.loads(darkconv(command, cfg, "--format", "json", status=status).stdout)
+def report(*args):
+    return json.loads(darkconv(*args, "--format", "json").stdout)
 
 
 def write_cfg(folder, layers, shape=(4, 10, 12)):

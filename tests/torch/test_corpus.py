@@ -32,7 +32,7 @@ def test_trained_models_give_golden_outputs_and_round_trip(corpus, tmp_path):
 def test_feed_forward_cfgs_export_with_our_shapes(corpus, tmp_path):
     checked = 0
     for cfg in sorted(corpus.glob("cfg/*/*.cfg")):
-        layers = report("shapes", cfg)["layers"]
+        layers = report("shapes", cfg, "--as-darknet")["layers"]
         out = tmp_path / cfg.parent.name / cfg.stem
         if any(layer["section"] in RECURRENT for layer in layers):
             refusal = darkconv("export", cfg, "--out", out, status=1)

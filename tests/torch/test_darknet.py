@@ -55,6 +55,7 @@ LAYERS = {
     "maxpool wide": "[maxpool] size=3 stride=2 padding=4",
     "maxpool strides": "[maxpool] size=2 stride_x=1 stride_y=2",
     "maxpool depth": A + "[maxpool] maxpool_depth=1 out_channels=4",
+    "maxpool uneven depth": A + "[maxpool] maxpool_depth=1 out_channels=3",
     "maxpool stride 1": "[maxpool] size=2 stride=1",
     "maxpool stride 1 spp": "[maxpool] size=5 stride=1",
     "maxpool stride 1 blur": A + "[maxpool] size=2 stride=2 antialiasing=1",
@@ -102,6 +103,7 @@ YOLO = "mask=2,0 num=3 classes=3 anchors=3,4,5.5,6,9,7"
 HEADS = {
     "yolo": f"{conv(16)} [yolo] {YOLO} scale_x_y=1.1",
     "two heads": f"{conv(16)} [yolo] {YOLO} [route] layers=0 {conv(8, 'stride=2')} [yolo] num=1 classes=3 anchors=2,1",
+    "few anchors": f"{conv(16)} [yolo] mask=2,0 num=3 classes=3 anchors=3,4,5,6,9",
     "new_coords": f"{conv(16, activation='logistic')} [yolo] {YOLO} new_coords=1 scale_x_y=2",
     **{
         f"gaussian {point}": f"{conv(24)} [Gaussian_yolo] {YOLO} scale_x_y=1.2 yolo_point={point}"

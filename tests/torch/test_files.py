@@ -1,12 +1,11 @@
 """Round trips, refusals, and what a failed run leaves behind."""
 
 import resource
-import signal
 import struct
 
 import pytest
 import torch
-from helpers import conv, darkconv, export, random_weights, write_cfg
+from helpers import conv, darkconv, export, import_model, random_weights, write_cfg
 from safetensors.torch import load_file, save_file
 
 LAYERS = conv(6, "batch_normalize=1") + conv(4, "flipped=1") + "[connected] output=3"
@@ -149,7 +148,6 @@ def test_an_input_is_never_overwritten(cfg, tensors):
 
 def test_a_full_disk_damages_nothing(tmp_path):
     def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (50000, 50000))
 
     cfg = write_cfg(tmp_path, "[connected] output=100")
@@ -189,6 +187,14 @@ def test_training_keys_draw_a_warning(tmp_path):
     assert "torch-training" in darkconv("export", cfg, "--out", tmp_path).stderr
 
 
+@pytest.mark.parametrize("head", ["[region] anchors=1,1 tree=9k.tree", "[yolo] anchors=1,1 mask=1"])
+def test_a_head_that_cannot_be_decoded_stays_raw(tmp_path, head):
+    cfg = write_cfg(tmp_path, conv(6, activation="linear") + head + " num=1 classes=1")
+    assert "torch-raw-head" in darkconv("export", cfg, "--out", tmp_path).stderr
+    model = import_model(tmp_path).load()
+    assert model(torch.rand(1, 4, 5, 5))[0].shape == (1, 6, 3, 3) and not hasattr(model, "decode")
+
+
 def test_a_file_name_stays_text(cfg):
-    odd = cfg.rename(cfg.with_name('""";1/0;"""\\\n\udcff.cfg'.replace("/", "%")))
+    odd = cfg.rename(cfg.with_name('""";1%0;"""\\\n\udcff.cfg'))
     assert export(cfg.parent, odd).Model.__doc__.count(".cfg") == 1

@@ -78,7 +78,7 @@ def test_torch_export_with_dynamic_sizes(model):
 
 
 def test_torch_compile_makes_one_graph(model):
-    """Set DARKCONV_INDUCTOR=1 to generate native code too, which takes a minute."""
+    """Set DARKCONV_INDUCTOR=1 to generate native code too, which is slow."""
     backend = "inductor" if os.environ.get("DARKCONV_INDUCTOR") else "aot_eager"
 
     def detect(x):

@@ -8,7 +8,9 @@ static int code_only;
 static int run(int count, const char **args) {
     if (!folder || !*folder) return cli_fail(CLI_USAGE, "export needs --out DIR");
     if (code_only && count > 1) return cli_fail(CLI_USAGE, "--code-only takes no weights file");
-    cli_cfg cfg = cli_load(args[0]);
+    dc_read_options reading = cli_read_options();
+    reading.lenient_anchors = true;
+    cli_cfg cfg = cli_load_with(args[0], reading);
     dc_export_options options = {.weights = args[1], .code_only = code_only};
     if (cfg.status == CLI_OK)
         cfg.status = cli_exit_status(dc_torch_export(cfg.network, folder, &options, cfg.diagnostics));

@@ -7,7 +7,9 @@ static char *weights;
 static int run(int count, const char **args) {
     (void)count;
     if (!weights || !*weights) return cli_fail(CLI_USAGE, "import needs --out FILE.weights");
-    cli_cfg cfg = cli_load(args[0]);
+    dc_read_options reading = cli_read_options();
+    reading.lenient_anchors = true;
+    cli_cfg cfg = cli_load_with(args[0], reading);
     if (cfg.status == CLI_OK)
         cfg.status = cli_exit_status(dc_torch_import(cfg.network, args[1], weights, cfg.diagnostics));
     return cli_finish(&cfg);
