@@ -72,10 +72,10 @@ static void check_names(check *c, const char *key, int classes, const char *auth
     free(c->bytes);
     c->bytes = NULL;
     if (!path || dc_read_path(path, NULL, &c->bytes, &c->size) != DC_OK) {
-        dc_complain(&c->node, key, DC_CODE_DATA_NAMES,
-                    "cannot read %.200s: %s. Darknet looks for it from the folder where it is run, "
-                    "and stops without it",
-                    named, strerror(errno));
+        dc_complain(
+            &c->node, key, DC_CODE_DATA_NAMES,
+            "cannot read %.200s: %s. Darknet looks for it from the folder where it is run, and stops without it", named,
+            strerror(errno));
         return;
     }
     name_count count = count_names(c->bytes, c->size);
@@ -105,8 +105,8 @@ static void check_classes(check *c) {
         classes = stated;
     if (dc_sure(node, "classes") && stated != classes)
         dc_complain(node, "classes", DC_CODE_DATA_CLASSES,
-                    "%s, but %s has %d, and Darknet does not compare them; write classes=%d, "
-                    "or run 'darkconv edit --classes %d' on the cfg",
+                    "%s, but %s has %d, and Darknet does not compare them; write classes=%d, or run 'darkconv edit "
+                    "--classes %d' on the cfg",
                     dc_value_of(node, "classes") ? dc_text(node, "classes=%d", stated)
                                                  : "there is no classes=, which means 2",
                     authority, classes, classes, stated);
@@ -127,8 +127,8 @@ static dc_status run(void *context) {
     }
     if (part->at.end > part->at.start && part->entries->key_at.line == 1)
         dc_report(source, DC_CODE_ENCODING | (strcmp(part->entries->key, "classes") == 0 ? 0 : DC_CRASHES), part->at,
-                  "the file starts with a UTF-8 byte order mark (BOM), which hides this key "
-                  "from Darknet; save it without one");
+                  "the file starts with a UTF-8 byte order mark (BOM), which hides this key from Darknet; save it "
+                  "without one");
     c->node = (dc_node){.network = &c->data, .section = &dc_data_section, .part = part};
     dc_bind_keys(&c->node);
     check_classes(c);

@@ -128,7 +128,7 @@ static void write_one(const dc_diagnostic *d, bool colour, FILE *stream) {
     if (d->line) snprintf(place, sizeof place, ":%d:%d", d->line, d->column);
     fprintf(stream, "%s%s%s:%s %s%s:%s %s [%s]\n", bold, d->file, place, plain, tint, dc_severity_name(d->severity),
             plain, d->message, d->code);
-    if (!d->excerpt) return;
+    if (!d->excerpt || !*d->excerpt) return;
     memset(marks, '~', sizeof marks);
     fprintf(stream, "%6d | %s\n       | %*s%s^%.*s%s\n", d->line, d->excerpt, d->caret, "", tint,
             d->caret_size ? d->caret_size - 1 : 0, marks, plain);

@@ -58,7 +58,8 @@ static const char *describe_formula(const dc_node *head) {
     const char *counted = dc_layer_has(&head->layer, "mask")    ? "in mask"
                           : head->layer.type == DC_LAYER_REGION ? "(num)"
                                                                 : "(num, as there is no mask)";
-    return dc_text(head, "(%d classes + %.0f) x %d anchors %s", classes, box_values(head), used, counted);
+    return dc_text(head, "(%d class%s + %.0f) x %d anchor%s %s", classes, classes == 1 ? "" : "es", box_values(head),
+                   used, used == 1 ? "" : "s", counted);
 }
 
 static void report_inputs(const dc_node *head, bool classes_agree) {
@@ -73,15 +74,15 @@ static void report_inputs(const dc_node *head, bool classes_agree) {
     const dc_node *feeder = dc_feeder(head, &key);
     if (!feeder || dc_int(feeder, key) != given) {
         dc_complain(head, NULL, DC_CODE_HEAD_FILTERS,
-                    "[%s] gets %.0f channels but needs %s = %.0f, so Darknet refuses it; "
-                    "put a layer with filters=%.0f before it",
+                    "[%s] gets %.0f channels but needs %s = %.0f, so Darknet refuses it; put a layer with filters=%.0f "
+                    "before it",
                     head->section->name, given, describe_formula(head), needed, needed);
         return;
     }
-    dc_complain(feeder, key, DC_CODE_HEAD_FILTERS,
-                "%s=%.0f does not fit the [%s] of line %d, which needs %s = %.0f, so Darknet "
-                "refuses it; write %s=%.0f%s",
-                key, given, head->section->name, head->layer.line, describe_formula(head), needed, key, needed, other);
+    dc_complain(
+        feeder, key, DC_CODE_HEAD_FILTERS,
+        "%s=%.0f does not fit the [%s] of line %d, which needs %s = %.0f, so Darknet refuses it; write %s=%.0f%s", key,
+        given, head->section->name, head->layer.line, describe_formula(head), needed, key, needed, other);
     if (classes_agree && !other_mask && dc_layer_has(&head->layer, "classes") && feeder->layer.window.groups < 2 &&
         !feeder->layer.batch_normalize) /* With batch norm, the head has more likely lost its own convolution. */
         dc_fix_number(feeder, key, needed);
@@ -98,17 +99,15 @@ static void check_classes(const dc_node *head, const dc_node *model, bool classe
     if (classes != others && classes_fitting(head) == others) {
         dc_complain(head, "classes", DC_CODE_HEAD_FILTERS,
                     "classes=%d here, but the head of line %d and the %.0f filters before this one are for %d, so "
-                    "Darknet refuses it; "
-                    "write classes=%d, or filters=%.0f and the same classes in every head",
+                    "Darknet refuses it; write classes=%d, or filters=%.0f and the same classes in every head",
                     classes, model->layer.line, given_inputs(head), others, others, dc_head_inputs(head, classes));
     } else if (given_inputs(head) && !fits(head)) {
         report_inputs(head, classes_agree);
     } else if (classes != others) {
-        dc_complain(
-            head, "classes", DC_CODE_HEAD_CLASSES,
-            "classes=%d here but %d in the head of line %d; Darknet reads every head's boxes with the last one's "
-            "count. Give all heads the same classes: 'darkconv edit --classes N' does",
-            classes, others, model->layer.line);
+        dc_complain(head, "classes", DC_CODE_HEAD_CLASSES,
+                    "classes=%d here but %d in the head of line %d; Darknet reads every head's boxes with the last "
+                    "one's count. Give all heads the same classes: 'darkconv edit --classes N' does",
+                    classes, others, model->layer.line);
     }
     int counters = dc_layer_list(&head->layer, "counters_per_class", NULL);
     if (counters && counters != classes && dc_sure(head, "counters_per_class"))
@@ -137,8 +136,8 @@ static bool check_anchor_count(const dc_node *head, double last_in_use) {
                     values % 2 ? "" : dc_text(head, ", or write num=%d", values / 2));
     } else if (last >= num && 2 * last < values && values % 2 == 0) {
         dc_complain(head, "num", DC_CODE_HEAD_ANCHORS,
-                    "num=%d, but there are %d anchors and mask uses number %.0f; Darknet keeps "
-                    "only the first %d and reads past them. num counts the anchors of all heads: write num=%d",
+                    "num=%d, but there are %d anchors and mask uses number %.0f; Darknet keeps only the first %d and "
+                    "reads past them. num counts the anchors of all heads: write num=%d",
                     num, values / 2, last, num, values / 2);
         dc_fix_number(head, "num", values / 2.0);
     } else {
@@ -162,10 +161,10 @@ static void check_mask(const dc_node *head) {
     int count = dc_layer_list(&head->layer, "mask", &mask), num = dc_int(head, "num");
     for (int i = 0; i < count; i++) {
         if (mask[i] < 0 || mask[i] >= num) {
-            dc_complain(head, "mask", DC_CODE_HEAD_MASK,
-                        "mask names anchor %.0f, but with num=%d they count from 0 to %d; "
-                        "Darknet reads past its anchors",
-                        mask[i], num, num - 1);
+            dc_complain(
+                head, "mask", DC_CODE_HEAD_MASK,
+                "mask names anchor %.0f, but with num=%d they count from 0 to %d; Darknet reads past its anchors",
+                mask[i], num, num - 1);
             return;
         }
         for (int j = 0; j < i && j < COMPARED; j++) {
@@ -191,11 +190,10 @@ static void compare_anchors(const dc_node *head, const dc_node *before) {
         return;
     if (!same_lists(head, before, "anchors")) {
         if (!same_lists(head, before, "mask"))
-            dc_complain(
-                head, "anchors", DC_CODE_HEAD_ANCHORS | DC_HARMLESS,
-                "these anchors differ from those of the head of line %d; "
-                "each head picks a box's best anchor from its own list, so some boxes are learnt twice or never",
-                before->layer.line);
+            dc_complain(head, "anchors", DC_CODE_HEAD_ANCHORS | DC_HARMLESS,
+                        "these anchors differ from those of the head of line %d; each head picks a box's best anchor "
+                        "from its own list, so some boxes are learnt twice or never",
+                        before->layer.line);
     } else if (same_lists(head, before, "mask")) {
         dc_complain(head, "mask", DC_CODE_HEAD_MASK | DC_HARMLESS,
                     "the head of line %d has the same mask, so both learn the same boxes", before->layer.line);

@@ -70,12 +70,11 @@ static bool check_sizes(dc_node *node, const dc_node *partner, const dc_node *so
     }
     node->unjoinable = true;
     if (!node->network->resnet_reported)
-        dc_complain(
-            node, "from", DC_CODE_SHORTCUT_STRIDE,
-            "this shortcut adds a %s map to a %s map, as ResNets written for pjreddie's Darknet do, which samples "
-            "every second pixel; AlexeyAB's Darknet aborts. To run there, give each such shortcut a 1x1 convolution of "
-            "stride 2",
-            dc_size_text(node, &source->out), dc_size_text(node, &node->in));
+        dc_complain(node, "from", DC_CODE_SHORTCUT_STRIDE,
+                    "this shortcut adds a %s map to a %s map, as ResNets written for pjreddie's Darknet do, which "
+                    "samples every second pixel; AlexeyAB's Darknet aborts. To run there, give each such shortcut a "
+                    "1x1 convolution of stride 2",
+                    dc_size_text(node, &source->out), dc_size_text(node, &node->in));
     node->network->resnet_reported = true;
     return false;
 }
@@ -88,22 +87,21 @@ static bool channels_differ(const dc_node *node, const dc_node *source) {
 static void check_route_groups(dc_node *route, const dc_node *source) {
     int groups = dc_int(route, "groups"), channels = source->out.channels;
     if ((route->doubt | route->unknown) & DC_SETS_CHANNELS || channels % groups == 0) return;
-    dc_complain(
-        route, "groups", DC_CODE_GROUPS | (channels < groups ? DC_CRASHES : 0),
-        "groups=%d does not divide the %d channels of layer %d (line %d), so Darknet cuts through a channel; give "
-        "that layer %.0f, or change groups",
-        groups, channels, source->layer.index, source->layer.line, (double)channels - channels % groups + groups);
+    dc_complain(route, "groups", DC_CODE_GROUPS | (channels < groups ? DC_CRASHES : 0),
+                "groups=%d does not divide the %d channels of layer %d (line %d), so Darknet cuts through a channel; "
+                "give that layer %.0f, or change groups",
+                groups, channels, source->layer.index, source->layer.line,
+                (double)channels - channels % groups + groups);
     dc_doubt(route, DC_SETS_CHANNELS);
 }
 
 static void check_shortcut(dc_node *node, const dc_node *source) {
     if (!check_sizes(node, node - 1, source) || !channels_differ(node, source)) return;
-    dc_complain(
-        node, "from", DC_CODE_SHORTCUT_CHANNELS,
-        "this shortcut adds the %d channels of layer %d (line %d) to %d; Darknet adds only the first %.0f, which "
-        "some networks rely on, and a plain addition in PyTorch fails",
-        source->out.channels, source->layer.index, source->layer.line, node->in.channels,
-        fmin(source->out.channels, node->in.channels));
+    dc_complain(node, "from", DC_CODE_SHORTCUT_CHANNELS,
+                "this shortcut adds the %d channels of layer %d (line %d) to %d; Darknet adds only the first %.0f, "
+                "which some networks rely on, and a plain addition in PyTorch fails",
+                source->out.channels, source->layer.index, source->layer.line, node->in.channels,
+                fmin(source->out.channels, node->in.channels));
 }
 
 static void check_product(dc_node *node, const dc_node *source) {
@@ -126,10 +124,10 @@ void dc_check_join(dc_node *node) {
     bool route = node->layer.type == DC_LAYER_ROUTE;
     int groups = dc_int(node, "groups"), group = dc_int(node, "group_id");
     if (route && group >= groups && dc_sure(node, "groups") && dc_sure(node, "group_id"))
-        dc_complain(node, "group_id", DC_CODE_GROUPS,
-                    "group_id=%d is past the last of groups=%d, so Darknet reads outside "
-                    "the layer; parts count from 0 to %d",
-                    group, groups, groups - 1);
+        dc_complain(
+            node, "group_id", DC_CODE_GROUPS,
+            "group_id=%d is past the last of groups=%d, so Darknet reads outside the layer; parts count from 0 to %d",
+            group, groups, groups - 1);
     node->unjoinable =
         !dc_sure(node, source_key(node)) || (node->layer.type == DC_LAYER_SCALE_CHANNELS && !dc_int(node, "scale_wh"));
     for (int i = 0; i < node->layer.source_count && dc_sure(node, source_key(node)); i++) {

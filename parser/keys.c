@@ -144,12 +144,11 @@ static void report_unknown(dc_node *node, const dc_entry *entry) {
                   "this is not key=value, so Darknet ignores it; a comment starts with #");
     } else if (node->layer.type == DC_LAYER_MAXPOOL && strcmp(entry->key, "pad") == 0) {
         dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at,
-                  "[maxpool] has no key 'pad', so Darknet ignores it; its "
-                  "key is padding, which counts both sides together and is size-1 by default");
+                  "[maxpool] has no key 'pad', so Darknet ignores it; its key is padding, which counts both sides "
+                  "together and is size-1 by default");
     } else if (node->layer.type == DC_LAYER_AVGPOOL && dc_find_key(&dc_sections[DC_LAYER_LOCAL_AVGPOOL], entry->key)) {
         dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at,
-                  "[avgpool] has no key '%s': Darknet averages the whole map. "
-                  "For a window, use [local_avgpool]",
+                  "[avgpool] has no key '%s': Darknet averages the whole map. For a window, use [local_avgpool]",
                   entry->key);
     } else if (is_fork_key(entry->key)) {
         dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at,

@@ -32,8 +32,8 @@ static void check_sharing(dc_node *node) {
                     describe_kernel(node), owner->layer.index, owner->layer.line, describe_kernel(owner));
     else if (node->layer.batch_normalize && !owner->layer.batch_normalize)
         dc_complain(node, "share_index", DC_CODE_SHAPE_MISMATCH,
-                    "layer %d (line %d) has no batch norm to share, so Darknet crashes; give both "
-                    "layers the same batch_normalize",
+                    "layer %d (line %d) has no batch norm to share, so Darknet crashes; give both layers the same "
+                    "batch_normalize",
                     owner->layer.index, owner->layer.line);
 }
 
@@ -43,8 +43,8 @@ static void check_convolution(dc_node *node) {
     for (int i = 0, seen = 0; i < DC_COUNT(ties); i++) {
         if (!dc_int(node, ties[i]) || (!seen++ && (node->layer.window.size > 1 || !dc_sure(node, "size")))) continue;
         dc_complain(node, ties[i], DC_CODE_BAD_VALUE,
-                    "Darknet refuses this: a layer takes only one of sway, rotate, stretch and "
-                    "stretch_sway, and only with a size above 1");
+                    "Darknet refuses this: a layer takes only one of sway, rotate, stretch and stretch_sway, and only "
+                    "with a size above 1");
         break;
     }
     if (dc_int(node, "xnor") && dc_int(node, "groups") > 1)
@@ -56,8 +56,7 @@ static void check_shortcut_weights(const dc_node *node) {
     bool normalised = strcmp(dc_layer_string(&node->layer, "weights_normalization"), "none") != 0;
     if (weighted && !normalised && dc_sure(node, "weights_normalization"))
         dc_complain(node, "weights_type", DC_CODE_MISSING_KEY,
-                    "Darknet refuses weights_type without weights_normalization=relu or "
-                    "weights_normalization=softmax");
+                    "Darknet refuses weights_type without weights_normalization=relu or weights_normalization=softmax");
 }
 
 /* Darknet's activate() lacks these, and only some layers make up for it. */
@@ -95,6 +94,6 @@ void dc_check_options(dc_network *network) {
     }
     if (!any_image && network->size && !network->source.counts[DC_ERROR])
         dc_complain(&network->nodes[-1], NULL, DC_CODE_DARKNET_FAULT,
-                    "no layer takes an image wider and higher than 1, which makes AlexeyAB's "
-                    "Darknet divide by zero as it loads; pjreddie's runs it");
+                    "no layer takes an image wider and higher than 1, which makes AlexeyAB's Darknet divide by zero as "
+                    "it loads; pjreddie's runs it");
 }

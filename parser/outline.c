@@ -33,8 +33,8 @@ static void report_unknown(dc_node *node) {
     static const char *const effect = "Darknet makes an empty layer of it and then fails";
     if (node->fork) {
         dc_complain(node, NULL, DC_CODE_FORK_SECTION,
-                    "[%s] belongs to another fork of Darknet, not to AlexeyAB's, "
-                    "which makes an empty layer of it and then fails; %s",
+                    "[%s] belongs to another fork of Darknet, not to AlexeyAB's, which makes an empty layer of it and "
+                    "then fails; %s",
                     name, node->fork->advice ? node->fork->advice : "it has no equivalent here");
     } else if (node->section == UNKNOWN) {
         dc_complain(node, NULL, DC_CODE_UNKNOWN_SECTION, "there is no section [%.40s]; %s", name, effect);
@@ -173,8 +173,7 @@ dc_status dc_outline(dc_network *network, dc_part *parts) {
         if (count++ > DC_MAX_LAYERS + 1) return refuse_size(source, part);
     if (parts && parts->at.end > parts->at.start) {
         dc_report(source, DC_CODE_ENCODING, parts->at,
-                  "the file starts with a UTF-8 byte order mark (BOM), which "
-                  "makes Darknet crash; save it without one");
+                  "the file starts with a UTF-8 byte order mark (BOM), which makes Darknet crash; save it without one");
         dc_fix(source, parts->at, "");
     }
     dc_part *net = parts ? find_net(source, parts) : dc_allocate(&source->arena, 1, sizeof *net);

@@ -45,16 +45,16 @@ static const dc_choices weight_types = {NAMES("none", "per_feature", "per_layer"
 static const dc_choices weight_norms = {NAMES("none", "relu", "avg_relu", "softmax"), NULL, NULL};
 
 /* A key's row: its name, its default, its meaning, and then any other field by name. */
-#define KEY(kind, key, ...) {.type = (kind), .name = (key), .doc = __VA_ARGS__}
-#define INT(key, value, ...) KEY(DC_INTEGER, key, __VA_ARGS__, .fallback = value)
+#define KEY(kind, key, ...) {.name = (key), .type = (kind), .doc = __VA_ARGS__}
+#define INT(key, value, ...) KEY(DC_INTEGER, key, __VA_ARGS__, .fallback = (value))
 #define COUNT(key, value, ...) INT(key, value, __VA_ARGS__, .range = &count)
 #define SWITCH(key, value, ...) INT(key, value, __VA_ARGS__, .range = &on_off)
-#define FLOAT(key, value, ...) KEY(DC_FLOAT, key, __VA_ARGS__, .fallback = value)
+#define FLOAT(key, value, ...) KEY(DC_FLOAT, key, __VA_ARGS__, .fallback = (value))
 #define FRACTION(key, value, ...) FLOAT(key, value, __VA_ARGS__, .range = &fraction)
-#define WORD(key, value, set, ...) KEY(DC_WORD, key, __VA_ARGS__, .word = value, .choices = &(set))
+#define WORD(key, value, set, ...) KEY(DC_WORD, key, __VA_ARGS__, .word = (value), .choices = &(set))
 #define ACTIVATION(value, ...) WORD("activation", value, activations, "Function applied to the output.", .flags = __VA_ARGS__)
 #define BATCH_NORMALIZE INT("batch_normalize", 0, "Batch norm before the activation.", .range = &up_to_two)
-#define LIKE(key, factor) .like = key, .times = factor
+#define LIKE(key, factor) .like = (key), .times = (factor)
 #define KEYS(...) (const dc_key[]){__VA_ARGS__, {0}}
 
 static const dc_key net[] = {

@@ -193,10 +193,10 @@ static void check_input(dc_node *node) {
                         : "[net] gives inputs= in place of width, height and channels");
         node->unknown |= DC_SETS_SIZE;
     } else if (node->layer.index == 0 && (type == DC_LAYER_DROPOUT || type == DC_LAYER_EMPTY)) {
-        dc_complain(node, NULL, DC_CODE_LAYER_REFERENCE,
-                    "[%s] works on the output of the layer before it, and there is none, "
-                    "so Darknet crashes; put a layer first",
-                    node->section->name);
+        dc_complain(
+            node, NULL, DC_CODE_LAYER_REFERENCE,
+            "[%s] works on the output of the layer before it, and there is none, so Darknet crashes; put a layer first",
+            node->section->name);
     } else if (type == DC_LAYER_UPSAMPLE && !node->zoom) {
         dc_complain(node, "stride", DC_CODE_BAD_VALUE,
                     "stride=0 makes Darknet build an empty layer; stride=2 doubles the size");

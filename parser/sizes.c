@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <string.h>
 
 enum { FARTHEST = 1024, BUDGET = 30000000 /* layers visited in one search, so that no file makes it slow */ };
 
@@ -69,18 +70,16 @@ static const dc_node *find_uneven_window(const dc_node *last, int axis) {
     return NULL;
 }
 
+/* The sizes near `size` that work, in words; null if none does. */
 static const char *describe_sizes(trial *t, int axis, int size) {
     const dc_node *net = &t->network->nodes[-1];
-    const char *key = axis == DC_ROWS ? "height" : "width";
     int below = nearest(t, axis, size, -1), above = nearest(t, axis, size, 1);
     if (!below && !above) return NULL;
-    const char *others =
-        below && above ? dc_text(net, "are %d and %d", below, above) : dc_text(net, "is %d", below + above);
-    const char *text = dc_text(net, "%s=%d does not suit this network: the nearest that %s %s", key, size,
-                               below && above ? "do" : "does", others);
-    long long step = (long long)largest_step(t->network, axis), whole = (size / step + 1) * step;
-    if (whole > INT_MAX || !joins(t, axis, whole) || !joins(t, axis, whole + step)) return text;
-    return dc_text(net, "%s, and multiples of its total stride, %lld, such as %lld, do too", text, step, whole);
+    const char *text = below && above ? dc_text(net, "the nearest that do are %d and %d", below, above)
+                                      : dc_text(net, "the nearest that does is %d", below + above);
+    long long step = (long long)largest_step(t->network, axis), multiple = (size / step + 1) * step;
+    if (step == 1 || multiple > INT_MAX || !joins(t, axis, multiple) || !joins(t, axis, multiple + step)) return text;
+    return dc_text(net, "%s, and multiples of its total stride, %lld, such as %lld, do too", text, step, multiple);
 }
 
 void dc_report_size(const dc_node *node, int code, const char *key, const char *problem) {
@@ -97,7 +96,7 @@ void dc_explain_size(dc_network *network) {
     const dc_node *node = network->misfit.node, *culprit = NULL;
     if (!node) return;
     trial t = start_trials(network);
-    const char *message = network->misfit.problem;
+    const char *message = network->misfit.problem, *widths = "";
     int code = network->misfit.code;
     for (int axis = DC_COLUMNS; axis >= DC_ROWS; axis--) {
         int size = network->nodes[-1].out.extent[axis];
@@ -106,7 +105,12 @@ void dc_explain_size(dc_network *network) {
         /* A size that every stride divides is not to blame, even if some odd size happens to work. */
         bool blameless = !sizes || fmod(size, largest_step(network, axis)) == 0;
         if (blameless && !culprit) culprit = find_uneven_window(node, axis);
-        if (sizes && !culprit) message = dc_text(node, "%s. %s", message, sizes);
+        if (sizes && !culprit && strcmp(sizes, widths) == 0)
+            message = dc_text(node, "%s. The same goes for height=%d", message, size);
+        else if (sizes && !culprit)
+            message = dc_text(node, "%s. %s=%d does not suit this network: %s", message,
+                              axis == DC_ROWS ? "height" : "width", size, sizes);
+        if (sizes) widths = sizes;
         if (blameless && code == DC_CODE_INPUT_SIZE && (culprit || !sizes)) code = DC_CODE_SHAPE_MISMATCH;
     }
     if (culprit)

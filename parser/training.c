@@ -14,8 +14,8 @@ static void check_batch(const dc_node *net) {
         for (int tried = 0; batch % usable; tried++) usable = tried < 1 << 16 ? usable - 1 : 1;
         double real = batch < parts ? parts : batch - batch % parts;
         dc_complain(net, "subdivisions", DC_CODE_BATCH_SPLIT,
-                    "subdivisions=%d does not divide batch=%d, so Darknet trains "
-                    "on batches of %.0f; write subdivisions=%d, or batch=%.0f",
+                    "subdivisions=%d does not divide batch=%d, so Darknet trains on batches of %.0f; write "
+                    "subdivisions=%d, or batch=%.0f",
                     parts, batch, real, usable, real);
     } else if (dc_int(net, "contrastive") && batch / parts < 2) {
         dc_complain(
@@ -29,15 +29,14 @@ static void check_step_order(const dc_node *net, const double *steps, int count)
     for (int i = 1; i < count; i++) {
         if (steps[i] >= steps[i - 1]) continue;
         dc_complain(net, "steps", DC_CODE_SCHEDULE,
-                    "steps must rise, but %.0f follows %.0f; Darknet applies it only once the "
-                    "earlier one is reached",
+                    "steps must rise, but %.0f follows %.0f; Darknet applies it only once the earlier one is reached",
                     steps[i], steps[i - 1]);
         return;
     }
     if (end && steps[0] >= end)
         dc_complain(net, "steps", DC_CODE_SCHEDULE | DC_HARMLESS,
-                    "training ends at max_batches=%d, before the first of steps, so the rate "
-                    "never drops; 80%% and 90%% of it are steps=%.0f,%.0f",
+                    "training ends at max_batches=%d, before the first of steps, so the rate never drops; 80%% and "
+                    "90%% of it are steps=%.0f,%.0f",
                     end, end * 0.8, end * 0.9);
     else if (end && steps[count - 1] > end)
         dc_complain(net, "steps", DC_CODE_SCHEDULE | DC_HARMLESS,
@@ -52,8 +51,8 @@ static bool check_factors(const dc_node *net, const char *key, int steps) {
     for (int i = 0; i < count && i < steps; i++) {
         if (factors[i] > 0) continue;
         dc_complain(net, key, DC_CODE_SCHEDULE,
-                    "%s holds %g, so learning stops or reverses at that step; factors are above 0, "
-                    "with a decimal point and not a comma, as in %s=0.1,0.1",
+                    "%s holds %g, so learning stops or reverses at that step; factors are above 0, with a decimal "
+                    "point and not a comma, as in %s=0.1,0.1",
                     key, factors[i], key);
         return false;
     }
@@ -146,8 +145,8 @@ static void check_random(dc_network *network) {
     int step = dc_int(&network->nodes[-1], "resize_step"), working = dc_working_step(network, step);
     if (working != step)
         dc_complain(last, "random", DC_CODE_RANDOM_RESIZE,
-                    "in training Darknet resizes the input to multiples of %d, at some of which this "
-                    "network does not join; write %s",
+                    "in training Darknet resizes the input to multiples of %d, at some of which this network does not "
+                    "join; write %s",
                     step, working ? dc_text(last, "resize_step=%d in [net]", working) : "random=0");
 }
 
@@ -156,8 +155,8 @@ static void check_mini_batch(const dc_network *network) {
     for (const dc_node *node = network->nodes; node < network->nodes + network->size; node++) {
         if (dc_volume(&node->out) * images <= INT_MAX) continue;
         dc_complain(&network->nodes[-1], "subdivisions", DC_CODE_BATCH_SIZE,
-                    "a mini-batch of %d images of layer %d (line %d) overflows "
-                    "Darknet's counters in training; raise subdivisions",
+                    "a mini-batch of %d images of layer %d (line %d) overflows Darknet's counters in training; raise "
+                    "subdivisions",
                     images, node->layer.index, node->layer.line);
         return;
     }

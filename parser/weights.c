@@ -70,11 +70,11 @@ static bool explain_by_classes(check *c) {
     if (!fitting) return false;
     REPORT(c, DC_CODE_WEIGHTS_CLASSES,
            "the file has %" PRId64 " bytes, not %" PRId64
-           ", which fits this network with %.0f classes, where the cfg has %.0f. "
-           "Darknet loads it without a word, and misreads everything from %s on. Use 'darkconv edit --classes %.0f' to "
-           "run it, or "
-           "'darknet partial' to keep its first %d layers and train from those",
-           c->fit.file_bytes, c->fit.expected_bytes, fitting, classes, describe_layer(c, first), fitting, first);
+           ", which fits this network with %.0f class%s, where the cfg has %.0f. Darknet loads it without a word, and "
+           "misreads everything from %s on. Use 'darkconv edit --classes %.0f' to run it, or 'darknet partial' to keep "
+           "its first %d layers and train from those",
+           c->fit.file_bytes, c->fit.expected_bytes, fitting, fitting == 1 ? "" : "es", classes,
+           describe_layer(c, first), fitting, first);
     return true;
 }
 
@@ -85,8 +85,8 @@ static bool explain_by_channels(check *c) {
     if (!fitting || fitting > 4) return false;
     REPORT(c, DC_CODE_WEIGHTS_CHANNELS,
            "the file has %" PRId64 " bytes, not %" PRId64
-           ", which fits this network with channels=%.0f, where the cfg has %d. "
-           "Darknet loads it without a word, and misreads every layer",
+           ", which fits this network with channels=%.0f, where the cfg has %d. Darknet loads it without a word, and "
+           "misreads every layer",
            c->fit.file_bytes, c->fit.expected_bytes, fitting, first->in.channels);
     return true;
 }
@@ -101,8 +101,7 @@ static void explain_short(check *c, const dc_tensor *cut) {
     } else if (!explain_by_classes(c) && !explain_by_channels(c)) {
         REPORT(c, DC_CODE_WEIGHTS_SHORT,
                "the file is too short: it ends after %" PRId64 " of %" PRId64
-               " bytes, in the %s of %s. Darknet loads it "
-               "without a word and leaves the rest untrained. %s",
+               " bytes, in the %s of %s. Darknet loads it without a word and leaves the rest untrained. %s",
                c->fit.file_bytes, c->fit.expected_bytes, cut->name, describe_layer(c, c->fit.layers),
                c->bytes % 4 ? "It was cut off (truncated), most likely in a download; fetch it again"
                             : "It is a cut (truncated) download, or is for another network");
@@ -126,14 +125,14 @@ static void explain_long(check *c) {
     if (network->saved_bytes != network->loaded_bytes && !shifted) return; /* The rest is meant to be left. */
     if (shifted && c->bytes == network->saved_bytes)
         REPORT(c, DC_CODE_WEIGHTS_LONG,
-               "the file holds every layer, but Darknet does not step over what dontload and dontloadscales leave "
-               "out, so it misreads everything from %s on; remove those keys",
+               "the file holds every layer, but Darknet does not step over what dontload and dontloadscales leave out, "
+               "so it misreads everything from %s on; remove those keys",
                describe_layer(c, shifted - 1));
     else if (!explain_by_classes(c) && !explain_by_channels(c))
         REPORT(c, DC_CODE_WEIGHTS_LONG,
                "the file is too long: it has %" PRId64 " bytes, and %" PRId64
-               " are left over after the last layer. Darknet "
-               "loads it without a word, but it is most likely for another network",
+               " are left over after the last layer. Darknet loads it without a word, but it is most likely for "
+               "another network",
                c->fit.file_bytes, c->fit.file_bytes - c->fit.expected_bytes);
 }
 
@@ -179,10 +178,10 @@ static dc_status scan_values(check *c) {
         }
     }
     if (negative >= 0)
-        REPORT(c, DC_CODE_WEIGHTS_VALUES,
-               "%s has a negative variance, which gives NaN in inference; the file is damaged, or is "
-               "for another network",
-               describe_layer(c, negative));
+        REPORT(
+            c, DC_CODE_WEIGHTS_VALUES,
+            "%s has a negative variance, which gives NaN in inference; the file is damaged, or is for another network",
+            describe_layer(c, negative));
     else if (last_nonzero >= 0 && last_nonzero < last)
         REPORT(c, DC_CODE_WEIGHTS_VALUES, "everything after %s is zero; was the download finished?",
                describe_layer(c, last_nonzero));

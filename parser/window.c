@@ -132,12 +132,11 @@ static void check_dilation(dc_node *node) {
     if (w->size == 1 && dc_int(node, "dilation") > 1)
         dc_complain(node, "dilation", DC_CODE_UNUSED_KEY, "Darknet ignores dilation where size=1; is the size right?");
     if (w->dilation == 1 || 2LL * w->padding == w->size - 1) return;
-    dc_complain(
-        node, "dilation", DC_CODE_DILATION,
-        "with dilation=%d and a padding of %d, Darknet computes the wrong output size and scrambles or overruns the "
-        "map: it "
-        "multiplies the padding by the dilation itself, and is right only with an odd size and pad=1 (padding=%d)",
-        w->dilation, w->padding, w->size / 2);
+    dc_complain(node, "dilation", DC_CODE_DILATION,
+                "with dilation=%d and a padding of %d, Darknet computes the wrong output size and scrambles or "
+                "overruns the map: it multiplies the padding by the dilation itself, and is right only with an odd "
+                "size and pad=1 (padding=%d)",
+                w->dilation, w->padding, w->size / 2);
     dc_doubt(node, DC_SETS_SIZE);
 }
 
@@ -147,18 +146,18 @@ static void check_padding(const dc_node *node) {
     if (is_pool(node)) {
         if (w->pad_after >= w->size)
             dc_complain(node, "padding", DC_CODE_PADDING,
-                        "padding=%d leaves windows of size=%d with no pixel in them; "
-                        "the default, size-1, keeps the map's size at stride 1",
+                        "padding=%d leaves windows of size=%d with no pixel in them; the default, size-1, keeps the "
+                        "map's size at stride 1",
                         w->padding, w->size);
         else if (w->stride_w == 1 && w->padding && 2LL * w->padding == w->size - 1)
             dc_complain(node, "padding", DC_CODE_PADDING,
-                        "a pool's padding counts both sides together, so this turns %s "
-                        "into %s; for %d on each side, write padding=%d",
+                        "a pool's padding counts both sides together, so this turns %s into %s; for %d on each side, "
+                        "write padding=%d",
                         in, out, w->padding, 2 * w->padding);
     } else if (w->size % 2 == 0 && dc_int(node, "pad") && is_convolution(node)) {
         dc_complain(node, "pad", DC_CODE_PADDING,
-                    "pad=1 pads the even size=%d by %d on each side, which turns %s into %s, "
-                    "a pixel more than with an odd size; use an odd size, or set padding= instead",
+                    "pad=1 pads the even size=%d by %d on each side, which turns %s into %s, a pixel more than with an "
+                    "odd size; use an odd size, or set padding= instead",
                     w->size, w->padding, in, out);
     } else if (w->size == 1 && is_convolution(node) &&
                (w->padding || (w->stride_w == 1 && w->stride_h > 1 && !w->antialiasing))) {
@@ -200,8 +199,8 @@ void dc_check_window(dc_node *node) {
     bool recurrent = node->layer.type == DC_LAYER_CRNN || node->layer.type == DC_LAYER_CONV_LSTM;
     if (recurrent && dc_area(&node->in) != dc_area(&node->out)) {
         dc_complain(node, stride > 1 ? "stride" : "pad", DC_CODE_SHAPE_MISMATCH,
-                    "[%s] feeds its state back, so it must keep the size of its "
-                    "%s input, or Darknet reads outside it; use stride=1, pad=1 and an odd size",
+                    "[%s] feeds its state back, so it must keep the size of its %s input, or Darknet reads outside it; "
+                    "use stride=1, pad=1 and an odd size",
                     node->section->name, dc_size_text(node, &node->in));
         node->doubt |= DC_SETS_SIZE;
     }

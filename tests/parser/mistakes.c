@@ -25,7 +25,7 @@ static const mistake mistakes[] = {
     {"classes=01", "classes=80", ERROR, "head-filters", "write classes=1, or filters=255", NULL},
     {"classes=1", "classes=80", ERROR, "head-filters", "write classes=1", NULL},
     {"mask=3,4,5\n", "", ERROR, "head-filters", "no mask", "filters=18"},
-    {"[yolo]", "[Gaussian_yolo]", ERROR, "head-filters", "(1 classes + 9) x 3 anchors in mask = 30", "filters=18"},
+    {"[yolo]", "[Gaussian_yolo]", ERROR, "head-filters", "(1 class + 9) x 3 anchors in mask = 30", "filters=18"},
     {AT_END("[conv]\nfilters=125\nsize=1\nactivation=linear\n[region]\nclasses=1\nnum=2\nanchors=1,2,3,4"), ERROR, "head-filters", "write filters=12", "=125"},
     {AT_END("[connected]\noutput=1470\nactivation=linear\n[detection]\nclasses=1\ncoords=4\nnum=2"), ERROR, "head-filters", "output=539", "=1470"},
     {AT_END("[route]\nlayers=0,1\n[yolo] \nclasses=1\nanchors=1,2"), ERROR, "head-filters", "filters=6", "[yolo] "},

@@ -98,9 +98,9 @@ const cli_command cli_check = {
     .name = "check",
     .summary = "Find every mistake in a cfg, and check weights and data against it",
     .usage = "FILE.cfg...",
-    .description = "An error means that Darknet would crash, refuse the file or silently do something\n"
-                   "else than what is meant; the exit status is then 1. A warning means that it looks\n"
-                   "wrong. 'darkconv edit' applies the fixes shown. A FILE of - is standard input.",
+    .description = "An error means that Darknet would crash, refuse the file or silently misread it;\n"
+                   "the exit status is then 1. A warning means that the file looks wrong.\n"
+                   "'darkconv edit' applies the fixes shown. A FILE of - is standard input.",
     .examples = examples,
     .options = options,
     .min_args = 1,
