@@ -92,7 +92,6 @@ static bool fits(const dc_node *head) { return given_inputs(head) == dc_head_inp
 
 static bool is_sure(const dc_node *head) { return !((head->unknown | head->doubt) & DC_SETS_CHANNELS); }
 
-/* `model` is the head to compare with: the first one that fits its own input. */
 static void check_classes(const dc_node *head, const dc_node *model, bool classes_agree) {
     int classes = dc_int(head, "classes"), others = model ? dc_int(model, "classes") : classes;
     if (!is_sure(head)) return;
@@ -214,26 +213,46 @@ static void check_activation(const dc_node *head) {
                 before->layer.activation, wanted);
 }
 
-void dc_check_heads(dc_network *network) {
-    const dc_node *end = network->nodes + network->size, *model = NULL, *first = NULL, *before = NULL;
-    bool classes_agree = true;
-    double last_in_use = -1; /* the last anchor that any head predicts */
-    for (const dc_node *head = network->nodes; head < end; head++) {
+/* What the heads say together. */
+typedef struct survey {
+    const dc_node *model; /* a head that fits its input and, if most of those agree, has their classes */
+    bool classes_agree;
+    double last_in_use; /* the last anchor that any head predicts */
+} survey;
+
+static survey survey_heads(const dc_network *network) {
+    survey all = {.classes_agree = true, .last_in_use = -1};
+    const dc_node *first = NULL;
+    int votes = 0;
+    for (const dc_node *head = network->nodes; head < network->nodes + network->size; head++) {
         if (!dc_is_head(head) || !is_sure(head)) continue;
         const double *mask;
-        int masked = dc_layer_list(&head->layer, "mask", &mask);
-        last_in_use = fmax(last_in_use, largest(mask, masked));
+        int masked = dc_layer_list(&head->layer, "mask", &mask), classes = dc_int(head, "classes");
+        all.last_in_use = fmax(all.last_in_use, largest(mask, masked));
         if (!first) first = head;
-        if (!model && fits(head)) model = head;
-        classes_agree &= dc_int(head, "classes") == dc_int(first, "classes");
+        all.classes_agree &= classes == dc_int(first, "classes");
+        if (!fits(head)) continue;
+        if (!votes) all.model = head; /* Boyer and Moore's majority vote */
+        votes += classes == dc_int(all.model, "classes") ? 1 : -1;
     }
-    for (const dc_node *head = network->nodes; head < end; head++) {
+    return all;
+}
+
+void dc_check_heads(dc_network *network) {
+    survey all = survey_heads(network);
+    const dc_node *before = NULL;
+    for (dc_node *head = network->nodes; head < network->nodes + network->size; head++) {
         if (!dc_is_head(head)) continue;
-        check_classes(head, model, classes_agree);
+        int errors = network->source.counts[DC_ERROR];
+        if (dc_sure(head, "num") && dc_sure(head, "mask") && check_anchor_count(head, all.last_in_use)) {
+            check_mask(head);
+            if (before) compare_anchors(head, before);
+            if (dc_layer_has(&head->layer, "anchors") && dc_sure(head, "anchors")) before = head;
+        }
+        /* Filters that are right for some number of anchors are no mistake while that number is in question. */
+        bool whole = fmod(given_inputs(head), dc_int(head, "classes") + box_values(head)) == 0;
+        if (network->source.counts[DC_ERROR] > errors && whole && !fits(head)) continue;
+        check_classes(head, all.model, all.classes_agree);
         check_activation(head);
-        if (!dc_sure(head, "num") || !dc_sure(head, "mask") || !check_anchor_count(head, last_in_use)) continue;
-        check_mask(head);
-        if (before) compare_anchors(head, before);
-        if (dc_layer_has(&head->layer, "anchors") && dc_sure(head, "anchors")) before = head;
     }
 }
