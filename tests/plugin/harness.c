@@ -141,9 +141,3 @@ double relative_error(const float *actual, const float *expected, size_t count) 
     ck_assert_double_gt(size, 0);
     return sqrt(error / size);
 }
-
-/* Darknet never frees a few small blocks of its own. */
-const char *__lsan_default_suppressions(void); /* NOLINT(bugprone-reserved-identifier) */
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void) { /* NOLINT */
-    return "leak:libdarknet.so\n";
-}

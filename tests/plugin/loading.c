@@ -75,12 +75,15 @@ START_TEST(a_cfg_may_be_a_pipe) {
 }
 END_TEST
 
+static void read_data_file(void) {
+    metadata data = get_metadata("net.cfg");
+    _exit(data.classes != 2 || strcmp(data.names[1], "[b]") != 0);
+}
+
 START_TEST(a_data_file_called_cfg_is_left_alone) {
     write_file("names", "a\n[b]\n", 6);
     write_cfg("classes=2\nnames=names\n");
-    metadata data = get_metadata("net.cfg");
-    ck_assert_int_eq(data.classes, 2);
-    ck_assert_str_eq(data.names[1], "[b]");
+    ck_assert_int_eq(in_child(read_data_file), 0);
 }
 END_TEST
 

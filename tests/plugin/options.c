@@ -123,6 +123,17 @@ START_TEST(the_map_network_shares_the_training_one) {
 }
 END_TEST
 
+START_TEST(xnor_weights_are_binarised_filter_by_filter) {
+    network *net = load_text(NET SAME("leaky", "xnor=1"));
+    const layer *l = &net->layers[0];
+    free(predict_once(net));
+    float mean = 0;
+    for (int i = 36; i < 72; i++) mean += fabsf(l->weights[i]) / 36;
+    ck_assert_float_eq_tol(l->binary_weights[40], copysignf(mean, l->weights[40]), 1e-6);
+    darknet_free(net);
+}
+END_TEST
+
 START_TEST(training_goes_on_after_fusing) {
     network *net = load_text(AROUND(SAME("mish", BN)));
     fuse_conv_batchnorm(*net);
@@ -316,6 +327,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, inference_equals_stock, 0, COUNT(recurrent) + COUNT(channel_wise));
     tcase_add_test(tests, antialiasing_is_the_layer_then_a_blur);
     tcase_add_loop_test(tests, the_map_network_shares_the_training_one, 0, COUNT(feed_forward));
+    tcase_add_test(tests, xnor_weights_are_binarised_filter_by_filter);
     tcase_add_test(tests, training_goes_on_after_fusing);
     tcase_add_test(tests, the_input_has_a_gradient_after_an_inference_pass);
     tcase_add_test(tests, z_is_kept_in_an_idle_delta_and_survives_its_use);

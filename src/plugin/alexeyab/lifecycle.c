@@ -4,6 +4,21 @@
 
 static bool takes_over(const layer *l) { return dc_plugin_enabled() && dc_conv_is_ours(l); }
 
+/* Other layers call the two passes by name on the convolutions inside them. */
+DC_HOOK(void, forward_convolutional_layer, (layer l, network_state state)) {
+    /* For xnor, stock takes nweights as the size of one filter, and so writes far past its binary weights. */
+    if (dc_plugin_enabled() && l.xnor) l.nweights /= l.n;
+    if (takes_over(&l)) dc_conv_forward(&l, &state);
+    else DC_STOCK(forward_convolutional_layer)(l, state);
+}
+
+DC_HOOK(void, backward_convolutional_layer, (layer l, network_state state)) {
+    if (takes_over(&l))
+        dc_conv_backward(&l, &state);
+    else
+        DC_STOCK(backward_convolutional_layer)(l, state);
+}
+
 DC_HOOK(layer, make_convolutional_layer,
         (int batch, int steps, int h, int w, int c, int n, int groups, int size, int stride_x, int stride_y,
          int dilation, int padding, ACTIVATION activation, int batch_normalize, int binary, int xnor, int adam,
@@ -21,6 +36,7 @@ DC_HOOK(layer, make_convolutional_layer,
         (batch_normalize && !share_layer && !l.rolling_variance))
         dc_refuse_host("the fields of `layer` are in other places");
     if (takes_over(&l)) dc_conv_adopt(&l);
+    if (dc_plugin_enabled() && xnor) l.forward = dc_hook_forward_convolutional_layer;
     return l;
 }
 
@@ -31,21 +47,6 @@ DC_HOOK(void, resize_convolutional_layer, (layer * l, int w, int h)) {
     dc_conv_shed(l);
     dc_conv_reserve(l);
     DC_PREFER_HUGE_PAGES(l);
-}
-
-/* Other layers call these by name on the convolutions inside them. */
-DC_HOOK(void, forward_convolutional_layer, (layer l, network_state state)) {
-    if (takes_over(&l))
-        dc_conv_forward(&l, &state);
-    else
-        DC_STOCK(forward_convolutional_layer)(l, state);
-}
-
-DC_HOOK(void, backward_convolutional_layer, (layer l, network_state state)) {
-    if (takes_over(&l))
-        dc_conv_backward(&l, &state);
-    else
-        DC_STOCK(backward_convolutional_layer)(l, state);
 }
 
 /* Stock frees nothing of a layer that shares weights, and only two of Adam's six arrays. */
