@@ -96,6 +96,32 @@ class Commands(unittest.TestCase):
         else:
             self.expect(result, 2, "darkconv-darknet.mk")
 
+    @unittest.skipUnless(HOST == "alexeyab", "only AlexeyAB's Darknet has a link-time route")
+    def test_the_link_time_files_hook_a_program(self):
+        """A stand-in for Darknet's build, whose one object calls into the library."""
+        folder = Path(output_of(DARKCONV, "darknet", "--link-dir"))
+        (self.folder / "main.c").write_text(
+            "#include <darknet.h>\nnetwork make_network(int);\nint get_network_output_size(network);\n"
+            "int main(void) { return get_network_output_size(make_network(1)); }\n"
+        )
+        (self.folder / "Makefile").write_text(
+            f"EXEC=app\n$(EXEC): main.c\n\t{CC} -I$(HOST_INCLUDE) $^ -o $@ $(LDFLAGS) {LIBRARY}\n"
+        )
+        (self.folder / "CMakeLists.txt").write_text(
+            "cmake_minimum_required(VERSION 3.21)\nproject(Darknet C)\ninclude_directories($ENV{HOST_INCLUDE})\n"
+            f"link_libraries(-Wl,--no-as-needed {LIBRARY})\nadd_library(dark main.c)\nadd_executable(darknet main.c)\n"
+        )
+        include = f"-DCMAKE_PROJECT_INCLUDE={folder}/darkconv-darknet.cmake"
+        for step in (
+            ["make"],
+            ["make", "-f", folder / "darkconv-darknet.mk"],
+            ["cmake", "-B", "built", f"-DCMAKE_C_COMPILER={CC}", include],
+            ["cmake", "--build", "built"],
+        ):
+            subprocess.run(step, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+        for program in ("./app", "built/darknet"):
+            self.expect(self.start(program), 0, "took over 0 of 0")
+
     def test_other_structs_are_refused(self):
         header = (Path(os.environ["HOST_INCLUDE"]) / "darknet.h").read_text()
         edits = [("float *squared;", "`layer` has another size"), ("float epoch;", "fields of `network`")]
@@ -105,7 +131,9 @@ class Commands(unittest.TestCase):
             pattern = re.escape(field).replace(r"\*", r"\* ?")
             (self.folder / "darknet.h").write_text(re.sub(pattern, rf"double added; \g<0>", header, count=1))
             fork = self.folder / "fork.so"
-            output_of(CC, "-shared", "-fPIC", f"-I{self.folder}", f"-DDC_HOST_{HOST}", HERE / "other_structs.c", "-o", fork)
+            output_of(
+                CC, "-shared", "-fPIC", f"-I{self.folder}", f"-DDC_HOST_{HOST}", HERE / "other_structs.c", "-o", fork
+            )
             call = f"import ctypes; ctypes.CDLL({str(fork)!r}); ctypes.CDLL(None).dc_darknet_attach(None)"
             self.expect(self.start(sys.executable, "-c", call, preload=PLUGIN), 1, message)
 

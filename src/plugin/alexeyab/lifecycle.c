@@ -8,8 +8,10 @@ static bool takes_over(const layer *l) { return dc_plugin_enabled() && dc_conv_i
 DC_HOOK(void, forward_convolutional_layer, (layer l, network_state state)) {
     /* For xnor, stock takes nweights as the size of one filter, and so writes far past its binary weights. */
     if (dc_plugin_enabled() && l.xnor) l.nweights /= l.n;
-    if (takes_over(&l)) dc_conv_forward(&l, &state);
-    else DC_STOCK(forward_convolutional_layer)(l, state);
+    if (takes_over(&l))
+        dc_conv_forward(&l, &state);
+    else
+        DC_STOCK(forward_convolutional_layer)(l, state);
 }
 
 DC_HOOK(void, backward_convolutional_layer, (layer l, network_state state)) {
