@@ -105,7 +105,7 @@ class Commands(unittest.TestCase):
             "int main(void) { return get_network_output_size(make_network(1)); }\n"
         )
         (self.folder / "Makefile").write_text(
-            f"EXEC=app\n$(EXEC): main.c\n\t{CC} -I$(HOST_INCLUDE) $^ -o $@ $(LDFLAGS) {LIBRARY}\n"
+            f"EXEC=app\n$(EXEC): main.c\n\t{CC} -I$(HOST_INCLUDE) $^ -o $@ $(LDFLAGS) -Wl,--no-as-needed {LIBRARY}\n"
         )
         (self.folder / "CMakeLists.txt").write_text(
             "cmake_minimum_required(VERSION 3.21)\nproject(Darknet C)\ninclude_directories($ENV{HOST_INCLUDE})\n"
@@ -120,7 +120,7 @@ class Commands(unittest.TestCase):
         ):
             subprocess.run(step, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
         for program in ("./app", "built/darknet"):
-            self.expect(self.start(program), 0, "took over 0 of 0")
+            self.expect(self.start(program), 0, "took over 1 of 1")
 
     def test_other_structs_are_refused(self):
         header = (Path(os.environ["HOST_INCLUDE"]) / "darknet.h").read_text()
@@ -129,7 +129,7 @@ class Commands(unittest.TestCase):
             edits.append(("size_t workspace_size_limit;", "`network` has another size"))
         for field, message in edits:
             pattern = re.escape(field).replace(r"\*", r"\* ?")
-            (self.folder / "darknet.h").write_text(re.sub(pattern, rf"double added; \g<0>", header, count=1))
+            (self.folder / "darknet.h").write_text(re.sub(pattern, r"double added; \g<0>", header, count=1))
             fork = self.folder / "fork.so"
             output_of(
                 CC, "-shared", "-fPIC", f"-I{self.folder}", f"-DDC_HOST_{HOST}", HERE / "other_structs.c", "-o", fork
