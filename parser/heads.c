@@ -185,8 +185,7 @@ static bool same_lists(const dc_node *a, const dc_node *b, const char *key) {
 }
 
 static void compare_anchors(const dc_node *head, const dc_node *before) {
-    if (!dc_layer_has(&head->layer, "mask") || !dc_layer_has(&head->layer, "anchors") || !dc_sure(head, "anchors"))
-        return;
+
     if (!same_lists(head, before, "anchors")) {
         if (!same_lists(head, before, "mask"))
             dc_complain(head, "anchors", DC_CODE_HEAD_ANCHORS | DC_HARMLESS,
@@ -246,8 +245,10 @@ void dc_check_heads(dc_network *network) {
         int errors = network->source.counts[DC_ERROR];
         if (dc_sure(head, "num") && dc_sure(head, "mask") && check_anchor_count(head, all.last_in_use)) {
             check_mask(head);
-            if (before) compare_anchors(head, before);
-            if (dc_layer_has(&head->layer, "anchors") && dc_sure(head, "anchors")) before = head;
+            bool shares_anchors =
+                dc_layer_has(&head->layer, "mask") && dc_layer_has(&head->layer, "anchors") && dc_sure(head, "anchors");
+            if (shares_anchors && before) compare_anchors(head, before);
+            if (shares_anchors) before = head;
         }
         /* Filters that are right for some number of anchors are no mistake while that number is in question. */
         bool whole = fmod(given_inputs(head), dc_int(head, "classes") + box_values(head)) == 0;
