@@ -19,11 +19,15 @@
 
 /* Two running sums, so that one addition need not wait for the last. */
 typedef struct total {
+#if DC_LANES == 1
+    double older, newer; /* one lane adds up a whole piece */
+#else
     dc_vec older, newer;
+#endif
 } total;
 
 DC_INLINE total plus(total t, dc_vec v) { return (total){t.newer, t.older + v}; }
-DC_INLINE float sum_of(total t) { return dc_vsum(t.older + t.newer); }
+DC_INLINE float sum_of(total t) { return dc_vsum((dc_vec)(t.older + t.newer)); }
 
 static dc_sums moments(dc_piece piece, const float *z) {
     total sum = {0}, error = {0}, squares = {0};

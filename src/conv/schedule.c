@@ -46,8 +46,8 @@ dc_layout dc_layout_of(const dc_product *p, const dc_schedule *s) {
     return l;
 }
 
-/* Fitted to the times of some thousands of schedules, of layers from 3 to 1024 channels and 7 to 416 pixels, on two
- * Zen 5 cores. They need only rank the candidates. */
+/* Like the movers' costs, fitted to the times of 9000 schedules of layers with 3 to 2048 channels and 8 to 416 pixels
+ * a side, on two Zen 5 cores. They need only rank the candidates. */
 static const struct {
     double tile, tile_vector, outside_l1, step, move; /* overheads, in cycles */
     double near, far;                                 /* cycles per float from L2 and from L3 */
@@ -260,7 +260,8 @@ static ptrdiff_t longest_slab(const search *t) {
     }
     ptrdiff_t longest = per_index ? room / per_index : room < 0 ? 0 : dc_round_up(size, unit);
     if (p->batched == DC_DEPTH) longest = dc_min(longest, LONGEST_SUM / p->points * t->machine->threads);
-    return longest < unit ? 0 : part_size(size, unit, dc_ceil_div(size, longest / unit * unit));
+    longest = longest / unit * unit;
+    return longest <= 0 ? 0 : part_size(size, unit, dc_ceil_div(size, longest));
 }
 
 dc_schedule dc_schedule_product(const dc_product *product, const dc_machine *machine) {
