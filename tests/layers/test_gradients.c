@@ -67,6 +67,20 @@ START_TEST(frozen_layers_stay_frozen) {
 }
 END_TEST
 
+/* The check takes two steps each time, so the first layers are cut off for exactly one check. */
+START_TEST(layers_thaw_with_true_gradients) {
+    const char *cfg =
+        NET CONV "[maxpool]\nsize=2\nstride=1\n" CONV "stopbackward=2\n[shortcut]\nfrom=0\n" CONV "[cost]\n";
+    random_seed(7);
+    network net = network_from(0, "%s", cfg);
+    double before = sum_of_parameters(&net, 3);
+    ck_assert_ptr_null(sgd_step_mismatch(net, 3));
+    ck_assert(sum_of_parameters(&net, 3) == before);
+    assert_true_steps(net, 0, cfg);
+    free_network(net);
+}
+END_TEST
+
 START_TEST(frozen_connected_layers_do_not_decay) {
     static const char *const keys[] = {"stopbackward=1", "onlyforward=1", "dont_update=100"};
     random_seed(2);
@@ -135,6 +149,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, random_networks_after_resizing, 0, seeds / 2);
     tests = darknet_case(suite, "chosen");
     tcase_add_test(tests, frozen_layers_stay_frozen);
+    tcase_add_test(tests, layers_thaw_with_true_gradients);
     tcase_add_loop_test(tests, frozen_connected_layers_do_not_decay, 0, 3);
     tcase_add_test(tests, implicit_values_learn);
     tcase_add_test(tests, large_connected_layers);

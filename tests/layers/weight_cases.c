@@ -55,12 +55,12 @@ START_TEST(locally_connected) {
     start_run(_i);
     dc_local s = {.images = 2, .channels = random_int(1, 300), .height = 6, .width = 5, .filters = 3};
     s.size = random_int(1, 4), s.stride = random_int(1, 2), s.padding = one_in(2) ? s.size / 2 : 0;
-    s.out_height = (int)dc_conv_extent(s.height, s.size, s.stride, s.padding, 1);
-    s.out_width = (int)dc_conv_extent(s.width, s.size, s.stride, s.padding, 1);
+    s.out_height = (s.height + 2 * s.padding - s.size) / s.stride + 1;
+    s.out_width = (s.width + 2 * s.padding - s.size) / s.stride + 1;
     int pixels = s.out_height * s.out_width, taps = s.size * s.size, per_output = s.channels * taps;
     size_t inputs = (size_t)s.channels * s.height * s.width, outputs = (size_t)s.filters * pixels;
     linear l = linear_of(2, inputs, outputs, outputs * per_output, DC_ACCUMULATE);
-    for (int w = 0; per_output > 0 && w < (int)l.dw.count; w++) {
+    for (int w = 0; w < (int)l.dw.count; w++) {
         int pixel = w / per_output / s.filters, filter = w / per_output % s.filters, channel = w % per_output / taps;
         int y = pixel / s.out_width * s.stride - s.padding + w % taps / s.size;
         int x = pixel % s.out_width * s.stride - s.padding + w % s.size;

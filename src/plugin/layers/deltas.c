@@ -33,10 +33,12 @@ static void mark_inputs(const network *net, int index) {
 void dc_deltas_begin(const network *net) {
     for (const layer *l = net->layers; l < net->layers + net->n; l++)
         if (delta_to_start(l)) l->delta[0] = 0;
-    for (int i = net->n - 1; i >= 0 && !net->layers[i].stopbackward; i--) {
+    int i = net->n - 1;
+    for (; i >= 0 && !net->layers[i].stopbackward; i--) {
         const layer *l = &net->layers[i];
         if (dc_passes_of(l) && l->type != DROPOUT && !l->onlyforward) mark_inputs(net, i);
     }
+    while (--i >= 0) mark(net, i); /* The backward pass stops short of these, so nothing reads them. */
     for (const layer *l = net->layers; l < net->layers + net->n; l++)
         if (delta_to_start(l) && !dc_delta_is_unwritten(l->delta)) dc_zero(l->delta, dc_all_outputs(l));
 }
