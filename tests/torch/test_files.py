@@ -2,10 +2,12 @@
 
 import resource
 import struct
+import subprocess
+import time
 
 import pytest
 import torch
-from helpers import conv, darkconv, export, import_model, random_weights, write_cfg
+from helpers import BUILD, conv, darkconv, export, import_model, random_weights, write_cfg
 from safetensors.torch import load_file, save_file
 
 LAYERS = conv(6, "batch_normalize=1") + conv(4, "flipped=1") + "[connected] output=3"
@@ -159,6 +161,17 @@ def test_a_full_disk_damages_nothing(tmp_path):
     ):
         message = fails_harmlessly(tmp_path, *args, status=2, preexec_fn=limit)
         assert "cannot write" in message
+
+
+def test_an_interrupt_leaves_no_partial_file(tmp_path):
+    cfg, out = write_cfg(tmp_path, "[connected] output=50000"), tmp_path / "out"
+    process = subprocess.Popen([BUILD / "darkconv", "export", cfg, "--out", out])
+    while process.poll() is None and not any(out.glob("*")):
+        time.sleep(0.001)
+    process.terminate()
+    process.wait()
+    assert sorted(path.name for path in out.iterdir()) == ["model.py", "model.safetensors"]
+    assert import_model(out).load().layer0.linear.weight[-1].all()
 
 
 @pytest.mark.parametrize(

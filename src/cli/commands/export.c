@@ -1,4 +1,4 @@
-#include "cli/cli.h"
+#include "cli/transfer.h"
 
 #include <darkconv/torch.h>
 
@@ -8,13 +8,11 @@ static int code_only;
 static int run(int count, const char **args) {
     if (!folder || !*folder) return cli_fail(CLI_USAGE, "export needs --out DIR");
     if (code_only && count > 1) return cli_fail(CLI_USAGE, "--code-only takes no weights file");
-    dc_read_options reading = cli_read_options();
-    reading.lenient_anchors = true;
-    cli_cfg cfg = cli_load_with(args[0], reading);
+    cli_cfg cfg = cli_begin_transfer(args[0]);
     dc_export_options options = {.weights = args[1], .code_only = code_only};
-    if (cfg.status == CLI_OK)
-        cfg.status = cli_exit_status(dc_torch_export(cfg.network, folder, &options, cfg.diagnostics));
-    return cli_finish(&cfg);
+    dc_status status = DC_OK;
+    if (cfg.status == CLI_OK) status = dc_torch_export(cfg.network, folder, &options, cfg.diagnostics);
+    return cli_end_transfer(&cfg, status);
 }
 
 const cli_command cli_export = {

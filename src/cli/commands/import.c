@@ -1,4 +1,4 @@
-#include "cli/cli.h"
+#include "cli/transfer.h"
 
 #include <darkconv/torch.h>
 
@@ -7,12 +7,10 @@ static char *weights;
 static int run(int count, const char **args) {
     (void)count;
     if (!weights || !*weights) return cli_fail(CLI_USAGE, "import needs --out FILE.weights");
-    dc_read_options reading = cli_read_options();
-    reading.lenient_anchors = true;
-    cli_cfg cfg = cli_load_with(args[0], reading);
-    if (cfg.status == CLI_OK)
-        cfg.status = cli_exit_status(dc_torch_import(cfg.network, args[1], weights, cfg.diagnostics));
-    return cli_finish(&cfg);
+    cli_cfg cfg = cli_begin_transfer(args[0]);
+    dc_status status = DC_OK;
+    if (cfg.status == CLI_OK) status = dc_torch_import(cfg.network, args[1], weights, cfg.diagnostics);
+    return cli_end_transfer(&cfg, status);
 }
 
 const cli_command cli_import = {
