@@ -5,5 +5,5 @@ darkconv_script_test(torch_python ${CMAKE_CURRENT_SOURCE_DIR}/run-pytest "${DARK
 if(DARKCONV_SANITIZE)
   # A plain Python cannot load the sanitized library, and the other tests spend their time in code that is not ours.
   set_property(TEST torch_python APPEND PROPERTY ENVIRONMENT
-               "PYTEST_ADDOPTS=--ignore-glob=*gradients* -k 'not (distributed or compile or dynamic or lint)'")
+               "PYTEST_ADDOPTS=--ignore-glob=/*/test_gradients.py -k 'not (distributed or compile or dynamic or lint)'")
 endif()

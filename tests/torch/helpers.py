@@ -30,7 +30,7 @@ def required_folder(variable):
 def darkconv(*args, status=0, **options):
     command = [BUILD / "darkconv", *map(str, args)]
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status and "Sanitizer" not in done.stderr, done.stderr
     return done
 
 
