@@ -1,6 +1,7 @@
 /* Everything else that a convolution can be in AlexeyAB's Darknet. */
 #include "plugin/harness.h"
 
+#include <darkconv/darknet.h>
 #include <math.h>
 
 network parse_network_cfg_custom(char *path, int batch, int time_steps);
@@ -130,6 +131,17 @@ START_TEST(xnor_weights_are_binarised_filter_by_filter) {
     float mean = 0;
     for (int i = 36; i < 72; i++) mean += fabsf(l->weights[i]) / 36;
     ck_assert_float_eq_tol(l->binary_weights[40], copysignf(mean, l->weights[40]), 1e-6);
+    darknet_free(net);
+}
+END_TEST
+
+static void own_pass(layer l, network_state state) { (void)l, (void)state; }
+
+START_TEST(attaching_again_leaves_a_programs_own_pointers) {
+    network *net = load_text(AROUND(""));
+    net->layers[1].forward = net->layers[1].backward = own_pass;
+    dc_darknet_attach(net);
+    ck_assert(net->layers[1].forward == own_pass && net->layers[1].backward == own_pass);
     darknet_free(net);
 }
 END_TEST
@@ -328,6 +340,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, antialiasing_is_the_layer_then_a_blur);
     tcase_add_loop_test(tests, the_map_network_shares_the_training_one, 0, COUNT(feed_forward));
     tcase_add_test(tests, xnor_weights_are_binarised_filter_by_filter);
+    tcase_add_test(tests, attaching_again_leaves_a_programs_own_pointers);
     tcase_add_test(tests, training_goes_on_after_fusing);
     tcase_add_test(tests, the_input_has_a_gradient_after_an_inference_pass);
     tcase_add_test(tests, z_is_kept_in_an_idle_delta_and_survives_its_use);

@@ -43,7 +43,9 @@ static void attach_convolutions(network *net) {
 
 void dc_attach(network *net) {
     if (!dc_plugin_enabled()) return;
+    bool again = dc_has_schedule(net);
     dc_schedule_attach(net);
+    if (again) return; /* The program may have wrapped our passes by now. */
     attach_convolutions(net);
     dc_recurrent_attach(net);
     dc_lodging_attach(net);

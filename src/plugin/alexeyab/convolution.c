@@ -118,7 +118,8 @@ void dc_conv_update(const layer *l, dc_sgd sgd) {
     if (!l->share_layer) dc_update_parameters(l, l->nweights, l->n, sgd); /* The owner makes the one update. */
 }
 
-/* Fusing batch norm frees `x`, and a resize may pass our hook by. `l` is a copy: the network has the layer itself. */
+/* Fusing batch norm frees `x`, and a resize may pass our hook by. `l` is a copy: the network has the layer itself.
+ * The -map network shares these buffers, but at batch 1 it never has to grow them. */
 static void reserve_in_network(layer *l, const network_state *state) {
     layer *original = state->net.layers && l->index < state->net.n ? &state->net.layers[l->index] : NULL;
     if (!original || original->output != l->output) dc_fatal("layer %d has outgrown its buffers", l->index);
@@ -128,7 +129,6 @@ static void reserve_in_network(layer *l, const network_state *state) {
 }
 
 static void forward(layer l, network_state state) {
-    /* The -map network borrows the training network's buffers, at batch 1, so it never has to grow them. */
     if (l.steps == 1 && !is_reserved(&l)) reserve_in_network(&l, &state);
     dc_conv_forward(&l, &state);
 }

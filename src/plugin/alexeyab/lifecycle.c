@@ -51,24 +51,25 @@ DC_HOOK(void, resize_convolutional_layer, (layer * l, int w, int h)) {
     DC_PREFER_HUGE_PAGES(l);
 }
 
+static layer own_buffers(const layer *l) {
+    return (layer){.output = l->output,
+                   .delta = l->delta,
+                   .x = l->x,
+                   .activation_input = l->activation_input,
+                   .mean = l->mean,
+                   .variance = l->variance,
+                   .m = l->m,
+                   .v = l->v,
+                   .antialiasing = l->antialiasing,
+                   .input_layer = l->input_layer};
+}
+
 /* Stock frees nothing of a layer that shares weights, and only two of Adam's six arrays. */
 DC_HOOK(void, free_layer, (layer l)) {
     if (takes_over(&l) && !dc_host_on_gpu(&l)) {
         float *forgotten[] = {l.bias_m, l.bias_v, l.scale_m, l.scale_v};
         for (size_t i = 0; i < sizeof forgotten / sizeof *forgotten; i++) free(forgotten[i]);
-        if (l.share_layer) {
-            l = (layer){.type = CONVOLUTIONAL,
-                        .output = l.output,
-                        .delta = l.delta,
-                        .x = l.x,
-                        .activation_input = l.activation_input,
-                        .mean = l.mean,
-                        .variance = l.variance,
-                        .m = l.m,
-                        .v = l.v,
-                        .antialiasing = l.antialiasing,
-                        .input_layer = l.input_layer};
-        }
+        if (l.share_layer) l = own_buffers(&l);
     }
     DC_STOCK(free_layer)(l);
 }

@@ -25,6 +25,8 @@ void dc_schedule_attach(network *net) {
     }
 }
 
+bool dc_has_schedule(const network *net) { return net->n > 0 && IMAGES_SEEN(&net->layers[0]); }
+
 void dc_schedule_inherit(layer *inner, const layer *parent) {
     FROZEN_ITERATIONS(inner) = FROZEN_ITERATIONS(parent);
     IMAGES_SEEN(inner) = IMAGES_SEEN(parent);

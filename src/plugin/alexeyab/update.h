@@ -7,6 +7,7 @@
 /* Works out from which iteration each layer learns: onlyforward, stopbackward, train_only_bn, dont_update and
  * burnin_update. Runs before the parts attach. */
 void dc_schedule_attach(network *net);
+bool dc_has_schedule(const network *net);
 
 /* Gives a layer inside another its parent's schedule and rate. */
 void dc_schedule_inherit(layer *inner, const layer *parent);
