@@ -20,9 +20,13 @@ static double box_values(const dc_node *head) {
                                                         : dc_int(head, "coords") + 1.0;
 }
 
+double dc_inputs_per_class(const dc_node *head) {
+    return head->layer.type == DC_LAYER_DETECTION ? pow(dc_int(head, "side"), 2) : anchors_used(head);
+}
+
 double dc_head_inputs(const dc_node *head, double classes) {
-    if (head->layer.type != DC_LAYER_DETECTION) return (classes + box_values(head)) * anchors_used(head);
-    return pow(dc_int(head, "side"), 2) * (box_values(head) * anchors_used(head) + classes);
+    double boxes = head->layer.type == DC_LAYER_DETECTION ? anchors_used(head) : 1;
+    return dc_inputs_per_class(head) * (classes + boxes * box_values(head));
 }
 
 const dc_node *dc_feeder(const dc_node *node, const char **key) {
@@ -46,7 +50,7 @@ static double given_inputs(const dc_node *head) {
 
 /* The class count that the head's input was made for; 0 if there is none. */
 static double classes_fitting(const dc_node *head) {
-    double none = dc_head_inputs(head, 0), classes = (given_inputs(head) - none) / (dc_head_inputs(head, 1) - none);
+    double classes = (given_inputs(head) - dc_head_inputs(head, 0)) / dc_inputs_per_class(head);
     return classes >= 1 && classes == floor(classes) ? classes : 0;
 }
 

@@ -122,6 +122,7 @@ int dc_working_step(dc_network *network, int step);
 bool dc_is_head(const dc_node *node);
 /* The values that a head takes, for each pixel or (for [detection]) in all, with this many classes. */
 double dc_head_inputs(const dc_node *head, double classes);
+double dc_inputs_per_class(const dc_node *head);
 /* The layer whose filters= or output= sets what reaches `node`, and that key; null if there is none. */
 const dc_node *dc_feeder(const dc_node *node, const char **key);
 

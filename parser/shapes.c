@@ -241,6 +241,17 @@ static void check_parts(const dc_node *node) {
             groups, dc_volume(&node->in));
 }
 
+/* Whatever the rules above let through, a network with no errors has every shape. */
+static void check_not_empty(const dc_node *node) {
+    const dc_network *network = node->network;
+    bool error_pending = network->misfit.node && network->misfit.code != DC_CODE_STRIDE;
+    if (dc_volume(&node->out) || network->source.counts[DC_ERROR] || error_pending) return;
+    dc_complain(
+        node, NULL, DC_CODE_KERNEL_SIZE,
+        "[%s] leaves nothing of its %s input, so Darknet builds an empty layer and fails; it needs a larger input",
+        node->section->name, dc_size_text(node, &node->in));
+}
+
 static dc_shape public_shape(const dc_flow *flow) {
     return dc_volume(flow) ? (dc_shape){flow->channels, flow->extent[DC_ROWS], flow->extent[DC_COLUMNS]}
                            : (dc_shape){0};
@@ -277,6 +288,7 @@ void dc_infer_shapes(dc_network *network) {
         check_blocks(node);
         dc_check_join(node);
         check_parts(node);
+        check_not_empty(node);
         publish(node);
     }
     dc_explain_size(network);

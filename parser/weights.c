@@ -62,8 +62,7 @@ static bool explain_by_classes(check *c) {
         const dc_node *feeder = dc_is_head(node) || node == network->classifier ? dc_feeder(node, &key) : NULL;
         if (!feeder) continue;
         classes = dc_is_head(node) ? dc_int(node, "classes") : feeder->out.channels;
-        unit += bytes_per_output(&feeder->layer) *
-                (dc_is_head(node) ? dc_head_inputs(node, 1) - dc_head_inputs(node, 0) : 1);
+        unit += bytes_per_output(&feeder->layer) * (dc_is_head(node) ? dc_inputs_per_class(node) : 1);
         first = feeder->layer.index;
     }
     double fitting = count_fitting(c, classes, unit);

@@ -2,6 +2,8 @@
 #include "fixture.h"
 #include "invariants.h"
 
+#include "../../parser/schema.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -176,12 +178,46 @@ START_TEST(any_damage_keeps_the_invariants) {
 }
 END_TEST
 
-/* Inputs that once broke an invariant under the fuzzer. */
+static void write_random_section(FILE *stream, const dc_section *section, unsigned *state) {
+    static const char *const values[] = {"1",          "2",     "3", "5",    "12",      "-1",  "-2",     "0",
+                                         "2147483647", "46341", "",  "-1,0", "1,2,3,4", "0.5", "2 # a,b"};
+    enum { ORDINARY = 6 };
+    fprintf(stream, "[%s]\n", section->name);
+    DC_EACH_KEY(key, section) {
+        if (!(key->flags & DC_REQUIRED) && next(state, key->flags ? 3 : 40)) continue;
+        const char *value =
+            values[next(state, next(state, 8) ? ORDINARY - !(key->flags & DC_LAYER_INDEX) : COUNT(values))];
+        fprintf(stream, "%s=%s\n", key->name, key->choices ? key->choices->names[next(state, 3)] : value);
+    }
+}
+
+/* Damage to a text seldom builds the rarer layers, so these are made from the schema. */
+START_TEST(any_mix_of_sections_keeps_the_invariants) {
+    unsigned state = (unsigned)_i;
+    for (int trial = 0; trial < 150; trial++) {
+        char *text;
+        size_t size;
+        FILE *stream = open_memstream(&text, &size);
+        fprintf(stream, "[net]\nwidth=%u\nheight=12\nchannels=6\n[max]\n", 1 + next(&state, 24));
+        for (unsigned count = 1 + next(&state, 4); count; count--)
+            write_random_section(
+                stream, &dc_sections[DC_LAYER_NET + 1 + next(&state, DC_LAYER_TYPE_COUNT - DC_LAYER_NET - 1)], &state);
+        fclose(stream);
+        check_any_cfg(text, size);
+        free(text);
+    }
+}
+END_TEST
+
+/* Inputs that once broke an invariant. */
 static const char *const findings[] = {
-    "[net]",
+    "[net]\nwidth=4\nheight=4\nchannels=1\n[max]\n[route]\nlayers=",
+    "[net]\nwidth=4\nheight=4\nchannels=5\n[max]\n[avg]\n[reorg]\nstride=2",
+    "[net]\nwidth=1\nheight=4\nchannels=5\n[max]\nmaxpool_depth=1\nantialiasing=2",
+    "[net]\ninputs=4\n[detection]\nnum=2147483647\ncoords=2147483647",
 };
 
-START_TEST(fuzzer_findings_stay_fixed) {
+START_TEST(past_findings_stay_fixed) {
     check_any_cfg(findings[_i], strlen(findings[_i]));
     check_any_cfg(text_of("%s\n", findings[_i]), strlen(findings[_i]) + 1); /* The length picks the kind of edit. */
 }
@@ -200,6 +236,7 @@ Suite *test_suite(void) {
 #endif
     tcase_add_test(tests, a_diagnostic_reads_like_a_compilers);
     tcase_add_loop_test(tests, any_damage_keeps_the_invariants, 0, 20);
-    tcase_add_loop_test(tests, fuzzer_findings_stay_fixed, 0, COUNT(findings));
+    tcase_add_loop_test(tests, any_mix_of_sections_keeps_the_invariants, 0, 20);
+    tcase_add_loop_test(tests, past_findings_stay_fixed, 0, COUNT(findings));
     return suite;
 }
