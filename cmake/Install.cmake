@@ -2,7 +2,7 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-set(staging ${PROJECT_BINARY_DIR}/package)
+set(staging ${PROJECT_BINARY_DIR}/staging)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/darkconv)
 set(private_libraries jansson ${OpenMP_C_LIB_NAMES} m)
 
@@ -64,7 +64,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "graphviz, libjansson-dev")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, darknet, dataset-fashion-mnist")
   include(CPack)
