@@ -99,7 +99,9 @@ def measure(case: Case, cfg: Path) -> Result:
 
 def print_table(job: str, results: list[Result]) -> None:
     part = ", conv" if job == "train" else ""
-    print(f"\n| Network | {PEERS[job]}{part} | darkconv{part} | Gain | Stock, whole | darkconv, whole | Gain | Memory |")
+    print(
+        f"\n| Network | {PEERS[job]}{part} | darkconv{part} | Gain | Stock, whole | darkconv, whole | Gain | Memory |"
+    )
     print("|---" + "|--:" * 7 + "|")
     for r in results:
         print(
