@@ -85,19 +85,19 @@ typedef struct session {
     dc_diagnostics *diagnostics;
 } session;
 
-static dc_status reread(session *s, const char *text, size_t size) {
-    dc_network_destroy(s->network);
-    dc_status status = dc_network_parse(text, size, s->name, NULL, NULL, &s->network);
-    return s->network ? DC_OK : status;
-}
+static int errors_in(const dc_network *network) { return network->source.counts[DC_ERROR]; }
 
 static dc_status play(session *s, const dc_edit *edit, bool *changed) {
     edit_round r = {s->network, edit, s->diagnostics, NULL};
+    dc_network *next = NULL;
     dc_status status = dc_arena_run(&s->network->source.arena, change, &r);
-    *changed = r.result;
-    if (r.result) status = reread(s, r.result, strlen(r.result));
+    if (r.result) status = dc_network_parse(r.result, strlen(r.result), s->name, NULL, NULL, &next);
     free(r.result);
-    return status;
+    /* Tidying a file that has no errors must not give it one. */
+    *changed = next && (edit || errors_in(s->network) || !errors_in(next));
+    dc_network_destroy(*changed ? s->network : next);
+    if (*changed) s->network = next;
+    return next ? DC_OK : status;
 }
 
 static dc_status report_remaining(const session *s, const char *text, size_t size) {
@@ -112,11 +112,11 @@ static dc_status run(session *s, const dc_edit *edit, char **out) {
     bool changed = edit->fix, suits = true;
     for (int i = 0; i < MOST_ROUNDS && changed && status == DC_OK; i++) status = play(s, NULL, &changed);
     if (status == DC_OK && (edit->classes || edit->width || edit->height)) {
-        int errors = s->network->source.counts[DC_ERROR];
+        int errors = errors_in(s->network);
         status = play(s, edit, &changed);
         if (status != DC_OK) return status;
         bool misfit = (edit->width || edit->height) && s->network->misfit.code == DC_CODE_INPUT_SIZE;
-        suits = !misfit && s->network->source.counts[DC_ERROR] <= errors;
+        suits = !misfit && errors_in(s->network) <= errors;
     }
     if (status != DC_OK) return status;
     const dc_source *source = &s->network->source;
@@ -131,8 +131,8 @@ dc_status dc_edit_text(const char *text, size_t size, const char *name, const dc
     *out = NULL;
     if (edit->classes < 0 || edit->width < 0 || edit->height < 0) return DC_INVALID;
     session s = {.name = name, .diagnostics = diagnostics};
-    dc_status status = reread(&s, text, size);
-    status = status == DC_OK && s.network->size ? run(&s, edit, out) : report_remaining(&s, text, size);
+    dc_network_parse(text, size, name, NULL, NULL, &s.network);
+    dc_status status = s.network && s.network->size ? run(&s, edit, out) : report_remaining(&s, text, size);
     dc_network_destroy(s.network);
-    return status;
+    return status == DC_OK && !*out ? DC_NO_MEMORY : status; /* Memory sufficed only for the second reading. */
 }

@@ -215,6 +215,7 @@ static const char *const findings[] = {
     "[net]\nwidth=4\nheight=4\nchannels=5\n[max]\n[avg]\n[reorg]\nstride=2",
     "[net]\nwidth=1\nheight=4\nchannels=5\n[max]\nmaxpool_depth=1\nantialiasing=2",
     "[net]\ninputs=4\n[detection]\nnum=2147483647\ncoords=2147483647",
+    "[net]\ninputs=4\n[rnn]\nclip=1\nclip=1\nlogistic=1\n#[conv]\ndilation=7\nantialiasing=2",
 };
 
 START_TEST(past_findings_stay_fixed) {
