@@ -2,6 +2,9 @@
 
 #include "simd/activate.h"
 
+#include <stdint.h>
+#include <string.h>
+
 /* The part of a region that exists, as runs that are contiguous in the planes: one per row, or a single one where
  * whole rows follow each other. Narrow maps then fill their vectors too. */
 typedef struct overlap {
@@ -137,13 +140,32 @@ void dc_planes_store(const dc_planes *planes, dc_region region, const float *str
     move_region(false, planes, region, (float *)strip, step, mode);
 }
 
+/* Adds `rows` runs of `floats`, `stride` apart, or as many of them as there is room for. */
+DC_INLINE void list_lines(dc_ahead *ahead, const float *data, ptrdiff_t floats, ptrdiff_t rows, ptrdiff_t stride) {
+    enum { LINE = DC_LINE_FLOATS * sizeof(float), BATCH = (DC_LANES + 1) / 2 };
+    typedef uintptr_t addresses __attribute__((vector_size(BATCH * sizeof(uintptr_t))));
+    addresses offsets;
+    for (int i = 0; i < BATCH; i++) offsets[i] = (uintptr_t)i * LINE;
+    if (floats == stride) floats *= rows, rows = 1;
+    ptrdiff_t count = ahead->count;
+    for (; rows > 0 && count < DC_AHEAD_LINES; rows--, data += stride) {
+        uintptr_t first = (uintptr_t)data / LINE, last = (uintptr_t)(data + floats - 1) / LINE;
+        ptrdiff_t end = dc_min(count + (ptrdiff_t)(last - first) + 1, DC_AHEAD_LINES);
+        /* Whole vectors of addresses; the next row overwrites the excess. */
+        for (addresses batch = offsets + first * LINE; count < end; count += BATCH, batch += BATCH * LINE)
+            memcpy(&ahead->lines[count], &batch, sizeof batch);
+        count = end;
+    }
+    ahead->count = count;
+}
+
 void dc_planes_touch(const dc_planes *planes, dc_region region, dc_ahead *ahead) {
     overlap o = overlap_of(planes, region);
     if (o.runs == 1)
-        dc_ahead_add(ahead, planes->data + o.start, o.length, planes->count, planes->stride);
+        list_lines(ahead, planes->data + o.start, o.length, planes->count, planes->stride);
     else
         for (ptrdiff_t i = 0; i < planes->count; i++)
-            dc_ahead_add(ahead, planes->data + i * planes->stride + o.start, o.length, o.runs, planes->pitch);
+            list_lines(ahead, planes->data + i * planes->stride + o.start, o.length, o.runs, planes->pitch);
 }
 
 static dc_vec per_filter(const float *values, dc_range filters, ptrdiff_t step) {

@@ -22,7 +22,8 @@
     DC_STRIDE_1(X, 4)                                                                                                  \
     DC_STRIDE_1(X, 5)                                                                                                  \
     DC_STRIDE_1(X, 6)                                                                                                  \
-    DC_STRIDE_2(X, strided_input, 9, 9) DC_STRIDE_2(X, strided_filter, 3, 9) DC_STRIDE_2(X, strided_output, 9, 4)      \
+    DC_STRIDE_2(X, strided_input, 9, 9)                                                                                \
+    DC_STRIDE_2(X, strided_filter, 3, 9) DC_STRIDE_2(X, strided_output, 9, 4)                                          \
         DC_STRIDE_2(X, strided_output_back, 4, 9) DC_STRIDE_2(X, strided_filter_back, 9, 3)                            \
             DC_STRIDE_2(X, strided_gradient_input, 5, 9) DC_STRIDE_2(X, strided_gradient_output, 9, 8)
 

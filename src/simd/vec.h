@@ -11,7 +11,6 @@
  *   dc_vif_less(a, b, x, y)      a < b ? x : y
  *   dc_vmin(a, b), dc_vmax(a, b) b where either is NaN
  *   dc_vfloor, dc_vsum
- *   dc_vldexp(v, n)              v * 2^n for whole n in [-126, 127]
  *   dc_vunzip(a, b, out)         out[0] = the even lanes of a then b, out[1] = the odd lanes
  *   dc_vzip(even, odd, out)      its inverse
  *   dc_vtranspose(v)             of a square of DC_LANES vectors, in place */
@@ -63,17 +62,18 @@ DC_INLINE void dc_vstore_first(float *p, dc_vec v, ptrdiff_t count) {
 }
 
 /* e^x with x held to [-87, 87], so that the result is a normal number; NaN stays NaN.
- * x = n ln 2 + r with |r| <= ln 2 / 2, and e^r is its Taylor series to r^6: relative error under 3e-7.
+ * x = n ln 2 + r with |r| <= ln 2 / 2, and e^r is a minimax polynomial: relative error under 5e-7.
  * Inline, it makes swish 1.5 (AVX-512) to 1.7 (AVX2) times as fast as with SLEEF's expf, on Zen 5. */
 DC_INLINE dc_vec dc_vexp(dc_vec x) {
     x = dc_vmax(dc_vsplat(-87), dc_vmin(dc_vsplat(87), x));
 #if DC_LANES == 1
     return expf(x);
 #else
-    dc_vec n = dc_vfloor(x * 1.44269504F + 0.5F);
-    dc_vec r = x - n * 0.693359375F + n * 2.12194440e-4F; /* ln 2 in two parts, the first exact in 9 bits */
-    dc_vec p = (((r * (1.F / 720) + 1.F / 120) * r + 1.F / 24) * r + 1.F / 6) * r + 0.5F;
-    return dc_vldexp((p * r + 1.F) * r + 1.F, n);
+    typedef unsigned bits __attribute__((vector_size(sizeof(dc_vec))));
+    const float rounder = 0x1.8p23F + 127; /* adding it leaves n + 127, the exponent of 2^n, in the low bits */
+    dc_vec biased = x * 1.44269504F + rounder, r = x - (biased - rounder) * 0.693147181F;
+    dc_vec p = (((r * 0.00829028365F + 0.0418980981F) * r + 0.166676376F) * r + 0.499991483F) * r + 0.999999707F;
+    return (p * r + 1.F) * (dc_vec)((bits)biased << 23);
 #endif
 }
 

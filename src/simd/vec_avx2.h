@@ -32,10 +32,6 @@ DC_INLINE float dc_vsum(dc_vec v) {
     return s[0] + s[1];
 }
 
-DC_INLINE dc_vec dc_vldexp(dc_vec v, dc_vec n) {
-    return v * _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtps_epi32(n + 127.F), 23));
-}
-
 DC_INLINE void dc_vunzip(dc_vec a, dc_vec b, dc_vec out[2]) {
     dc_vec low = _mm256_permute2f128_ps(a, b, 0x20), high = _mm256_permute2f128_ps(a, b, 0x31);
     out[0] = _mm256_shuffle_ps(low, high, 0x88), out[1] = _mm256_shuffle_ps(low, high, 0xdd);

@@ -22,7 +22,6 @@ DC_INLINE dc_vec dc_vmin(dc_vec a, dc_vec b) { return _mm512_min_ps(a, b); }
 DC_INLINE dc_vec dc_vmax(dc_vec a, dc_vec b) { return _mm512_max_ps(a, b); }
 DC_INLINE dc_vec dc_vfloor(dc_vec v) { return _mm512_floor_ps(v); }
 DC_INLINE float dc_vsum(dc_vec v) { return _mm512_reduce_add_ps(v); }
-DC_INLINE dc_vec dc_vldexp(dc_vec v, dc_vec n) { return _mm512_scalef_ps(v, n); }
 
 DC_INLINE void dc_vunzip(dc_vec a, dc_vec b, dc_vec out[2]) {
     out[0] = _mm512_permutex2var_ps(a, _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30), b);

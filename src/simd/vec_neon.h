@@ -31,9 +31,6 @@ DC_INLINE dc_vec dc_vmin(dc_vec a, dc_vec b) { return dc_vif_less(a, b, a, b); }
 DC_INLINE dc_vec dc_vmax(dc_vec a, dc_vec b) { return dc_vif_less(b, a, a, b); }
 DC_INLINE dc_vec dc_vfloor(dc_vec v) { return vrndmq_f32(v); }
 DC_INLINE float dc_vsum(dc_vec v) { return vaddvq_f32(v); }
-DC_INLINE dc_vec dc_vldexp(dc_vec v, dc_vec n) {
-    return v * vreinterpretq_f32_s32(vshlq_n_s32(vcvtq_s32_f32(n + 127.F), 23));
-}
 DC_INLINE void dc_vunzip(dc_vec a, dc_vec b, dc_vec out[2]) { out[0] = vuzp1q_f32(a, b), out[1] = vuzp2q_f32(a, b); }
 DC_INLINE void dc_vzip(dc_vec even, dc_vec odd, dc_vec out[2]) {
     out[0] = vzip1q_f32(even, odd), out[1] = vzip2q_f32(even, odd);

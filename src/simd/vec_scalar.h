@@ -22,7 +22,6 @@ DC_INLINE dc_vec dc_vmin(dc_vec a, dc_vec b) { return a < b ? a : b; }
 DC_INLINE dc_vec dc_vmax(dc_vec a, dc_vec b) { return a > b ? a : b; }
 DC_INLINE dc_vec dc_vfloor(dc_vec v) { return floorf(v); }
 DC_INLINE float dc_vsum(dc_vec v) { return v; }
-DC_INLINE dc_vec dc_vldexp(dc_vec v, dc_vec n) { return v * exp2f(n); }
 DC_INLINE void dc_vunzip(dc_vec a, dc_vec b, dc_vec out[2]) { out[0] = a, out[1] = b; }
 DC_INLINE void dc_vzip(dc_vec even, dc_vec odd, dc_vec out[2]) { out[0] = even, out[1] = odd; }
 DC_INLINE void dc_vtranspose(dc_vec v[DC_LANES]) { (void)v; }
