@@ -1,6 +1,8 @@
 /* The swapped layer computes what stock does, and its gradients are true, through everything Darknet does to it. */
 #include "plugin/harness.h"
 
+#include <math.h>
+
 #define SKIPS                                                                                                          \
     NET SAME("tanh", BN) CONV("size=1\nactivation=logistic")                                                           \
         SAME("linear", BN) "[shortcut]\nfrom=-3\nactivation=linear\n" CONV(                                            \
@@ -94,6 +96,16 @@ START_TEST(a_smaller_batch_gives_the_same_first_image) {
 }
 END_TEST
 
+START_TEST(adams_first_step_is_the_rate) {
+    network *net = load_text(NET_WITH("batch=2\nlearning_rate=0.01\nadam=1\n") SAME("tanh", "") COST);
+    float weight = net->layers[0].weights[5], bias = net->layers[0].biases[1];
+    train_once(net);
+    ck_assert_float_eq_tol(fabsf(net->layers[0].weights[5] - weight), 0.01F, 1e-6);
+    ck_assert_float_eq_tol(fabsf(net->layers[0].biases[1] - bias), 0.01F, 1e-6);
+    darknet_free(net);
+}
+END_TEST
+
 START_TEST(binary_layers_stay_with_stock_and_say_so) {
     network *net = load_text(NET SAME("leaky", "") SAME("leaky", "xnor=1"));
     ck_assert(net->layers[0].forward != net->layers[1].forward);
@@ -113,6 +125,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, steps_follow_the_gradient_before_and_after_resizing, 0, COUNT(networks));
     tcase_add_test(tests, weights_rewritten_in_place_are_used_at_once);
     tcase_add_test(tests, a_smaller_batch_gives_the_same_first_image);
+    tcase_add_test(tests, adams_first_step_is_the_rate);
     tcase_add_test(tests, binary_layers_stay_with_stock_and_say_so);
     return suite;
 }
