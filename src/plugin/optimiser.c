@@ -1,6 +1,7 @@
 #include "plugin/optimiser.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { PARALLEL_VALUES = 1 << 14 };
@@ -50,4 +51,11 @@ void dc_optimiser_skip(const dc_parameters *parameters) {
     forget(&parameters->weights);
     forget(&parameters->biases);
     forget(&parameters->scales);
+}
+
+void dc_free_small_moments(const dc_parameters *parameters) {
+    free(parameters->biases.m);
+    free(parameters->biases.v);
+    free(parameters->scales.m);
+    free(parameters->scales.v);
 }

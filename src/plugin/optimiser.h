@@ -21,6 +21,9 @@ typedef struct dc_parameters {
                      {(l)->biases, (l)->bias_updates, (l)->bias_m, (l)->bias_v, (filter_count)},                       \
                      {(l)->scales, (l)->scale_updates, (l)->scale_m, (l)->scale_v, (filter_count)}})
 
+/* Both hosts' free_layer() frees Adam's moments for the weights alone. */
+void dc_free_small_moments(const dc_parameters *parameters);
+
 typedef struct dc_optimiser {
     dc_sgd sgd;
     bool adam;

@@ -23,7 +23,6 @@ static void assert_golden(network *net, const char *stem) {
         ck_assert_uint_eq(size - count * sizeof(float), strchr(npy + 10, '\n') + 1 - npy);
         double error = relative_error(net->layers[i].output, (float *)(npy + size) - count, count);
         ck_assert_msg(error < 1e-4, "%s is off by %g", path, error);
-        printf("%s: %.1e\n", path, error);
         free(npy);
         compared++;
     }

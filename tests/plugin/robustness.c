@@ -8,12 +8,10 @@
 
 #ifdef DC_HOST_alexeyab
 #define EXTRAS SAME("mish", BN "share_index=0") SAME("normalize_channels_softmax", "stride=2\nantialiasing=1")
-#define ADAM "adam=1\n"
 #else
 #define EXTRAS ""
-#define ADAM ""
 #endif
-#define BUSY NET_WITH("batch=2\nlearning_rate=0.001\n" ADAM) SAME("leaky", BN) SAME("leaky", "") EXTRAS COST
+#define BUSY NET_WITH("batch=2\nlearning_rate=0.001\nadam=1\n") SAME("leaky", BN) SAME("leaky", "") EXTRAS COST
 
 /* Under AddressSanitizer this is constant, and its leak check does the work. */
 static size_t heap_in_use(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }

@@ -1,5 +1,6 @@
 /* Hooks on the life of a convolutional layer, wherever in Darknet or in a user's program it is made. */
 #include "plugin/alexeyab/convolution.h"
+#include "plugin/optimiser.h"
 #include "plugin/view.h"
 
 static bool takes_over(const layer *l) { return dc_plugin_enabled() && dc_conv_is_ours(l); }
@@ -64,11 +65,10 @@ static layer own_buffers(const layer *l) {
                    .input_layer = l->input_layer};
 }
 
-/* Stock frees nothing of a layer that shares weights, and only two of Adam's six arrays. */
+/* Stock frees nothing of a layer that shares weights. */
 DC_HOOK(void, free_layer, (layer l)) {
     if (takes_over(&l) && !dc_host_on_gpu(&l)) {
-        float *forgotten[] = {l.bias_m, l.bias_v, l.scale_m, l.scale_v};
-        for (size_t i = 0; i < sizeof forgotten / sizeof *forgotten; i++) free(forgotten[i]);
+        dc_free_small_moments(&DC_PARAMETERS(&l, 0, 0));
         if (l.share_layer) l = own_buffers(&l);
     }
     DC_STOCK(free_layer)(l);

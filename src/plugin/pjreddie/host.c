@@ -66,6 +66,11 @@ static void update(layer l, update_args a) {
     dc_optimiser_step(&optimiser, &DC_PARAMETERS(&l, l.nweights, l.n));
 }
 
+DC_HOOK(void, free_layer, (layer l)) {
+    if (dc_plugin_enabled() && l.type == CONVOLUTIONAL) dc_free_small_moments(&DC_PARAMETERS(&l, 0, 0));
+    DC_STOCK(free_layer)(l);
+}
+
 void dc_darknet_attach(network *net) {
     if (!dc_plugin_enabled()) return;
     int total = 0, ours = 0;
