@@ -225,8 +225,11 @@ static void slide(const job *j, const patch *p, ptrdiff_t filter, workspace *w) 
                g->x.step * DC_LANES,
                p->tiled.x.count * DC_LANES,
                DC_LANES};
-    (j->call->pass == DC_FORWARD ? convolve(s, w->weights + filter * taps * DC_LANES, taps, w)
-                                 : correlate(s, w->weights + filter * taps * DC_LANES, taps, w));
+    float *weights = w->weights + filter * taps * DC_LANES;
+    if (j->call->pass == DC_FORWARD)
+        convolve(s, weights, taps, w);
+    else
+        correlate(s, weights, taps, w);
 }
 
 /* The input gradient, for one channel of each group. */

@@ -178,27 +178,20 @@ typedef struct scheme {
     int transforms[DC_PASS_COUNT][DC_OPERANDS];
 } scheme;
 
+// clang-format off
 #define STRIDE_1(tile)                                                                                                 \
-    {                                                                                                                  \
-        1, tile, {                                                                                                     \
-            {input_##tile##_id, filter_##tile##_id, output_##tile##_id},                                               \
-                {input_##tile##_id, filter_##tile##_id, output_##tile##_id}, {                                         \
-                input_##tile##_id, output_back_##tile##_id, filter_back_##tile##_id                                    \
-            }                                                                                                          \
-        }                                                                                                              \
-    }
+    {1, tile, {{input_##tile##_id, filter_##tile##_id, output_##tile##_id},                                            \
+               {input_##tile##_id, filter_##tile##_id, output_##tile##_id},                                            \
+               {input_##tile##_id, output_back_##tile##_id, filter_back_##tile##_id}}}
 
 /* Smallest tile first. */
 static const scheme schemes[] = {
-    STRIDE_1(4),
-    STRIDE_1(5),
-    STRIDE_1(6),
-    {2,
-     4,
-     {{strided_input_id, strided_filter_id, strided_output_id},
-      {strided_gradient_input_id, strided_filter_id, strided_gradient_output_id},
-      {strided_input_id, strided_output_back_id, strided_filter_back_id}}},
+    STRIDE_1(4), STRIDE_1(5), STRIDE_1(6),
+    {2, 4, {{strided_input_id, strided_filter_id, strided_output_id},
+            {strided_gradient_input_id, strided_filter_id, strided_gradient_output_id},
+            {strided_input_id, strided_output_back_id, strided_filter_back_id}}},
 };
+// clang-format on
 
 static dc_product product_of(const dc_call *call, const scheme *s) {
     const dc_geometry *g = call->geometry;
