@@ -46,7 +46,7 @@ static size_t input_offset(const dc_cuda_route *r, int image) { return (size_t)i
 typedef struct tensors {
     dc_cuda_epilogue epilogue;
     dc_cuda_tensor x, w, z, dx, dw;
-    bool packs_x, packs_w;
+    bool packs_x, packs_w, borrows;
 } tensors;
 
 static tensors lay_out(const job *j, arena *saved, arena *scratch) {
@@ -64,9 +64,13 @@ static tensors lay_out(const job *j, arena *saved, arena *scratch) {
     else
         t.z = taken(r->z, scratch);
 
-    bool kept = training && j->layer->keeps_input;
+    t.borrows = training && packed && j->layer->idle && dc_cuda_image_bytes(r->x) <= input_offset(r, 1) * sizeof(float);
+    bool kept = t.borrows || (training && j->layer->keeps_input);
     t.packs_x = packed && !(kept && j->kind == BACKWARD);
-    t.x = !packed ? placed(r->x, j->x) : kept ? taken(r->x, saved) : taken(sliced(r->x, r, 0), scratch);
+    if (!packed || t.borrows)
+        t.x = placed(r->x, packed ? j->layer->idle : j->x);
+    else
+        t.x = kept ? taken(r->x, saved) : taken(sliced(r->x, r, 0), scratch);
     /* Unpadded 1x1 weights are the same in both layouts. */
     t.packs_w = packed &&
                 (r->w.format.bf16 || r->w.pixels > 1 || r->w.pitch != r->w.channels || r->w.batch != r->shape.filters);
@@ -137,6 +141,7 @@ static void write_input_gradient(dc_cuda *cuda, const job *j, const tensors *t) 
     if (r->direct) r->direct->backward_input(queue, &r->shape, t->z, t->epilogue.block.weights, j->dx, j->dx_mode);
     for (int image = 0; !r->direct && image < t->z.batch; image += r->slice) {
         convolve(cuda, DC_MAIN_LANE, r, DC_BACKWARD_INPUT, image, t->dx, t->w, t->z);
+        if (t->borrows && image == 0) dc_cuda_wait(cuda, DC_MAIN_LANE); /* dw may be reading x from dx. */
         dc_cuda_unpack(queue, t->dx, j->dx + input_offset(r, image), j->dx_mode);
     }
 }
@@ -176,6 +181,7 @@ static dc_cuda_key key_of(const job *j) {
                               b->rolling_mean,
                               b->rolling_variance,
                               j->layer->saved,
+                              j->layer->idle,
                               j->gradients.weights,
                               j->gradients.biases,
                               j->gradients.scales};

@@ -21,6 +21,7 @@ typedef struct dc_cuda_layer {
     /* Training only. */
     bool keeps_input; /* saves x as cuDNN reads it too, which the backward pass would otherwise make again */
     void *saved;      /* dc_cuda_saved_bytes() of device memory, from a forward pass to its backward pass */
+    float *idle;      /* optional: as large as x and ours for as long, to keep x in at no cost; it may be dx */
 } dc_cuda_layer;
 
 size_t dc_cuda_saved_bytes(dc_cuda *cuda, const dc_cuda_layer *layer);

@@ -47,7 +47,6 @@ static void make_stream(dc_cuda *cuda, cudaStream_t *stream) {
 
 static void open_device(dc_cuda *cuda) {
     dc_cuda_check(cuda, cudaDeviceGetAttribute(&cuda->multiprocessors, cudaDevAttrMultiProcessorCount, cuda->device));
-    dc_cuda_check(cuda, cudaDeviceGetAttribute(&cuda->major_version, cudaDevAttrComputeCapabilityMajor, cuda->device));
     make_stream(cuda, &cuda->recorder);
     make_stream(cuda, &cuda->lanes[DC_SIDE_LANE]);
     if (cuda->status == DC_OK) dc_cuda_check(cuda, cudaEventCreateWithFlags(&cuda->signal, cudaEventDisableTiming));

@@ -62,7 +62,7 @@ void dc_cuda_differentiate(dc_cuda_queue queue, dc_cuda_epilogue epilogue, const
 /* Convolutions so thin that memory bounds them. These read and write planar tensors, which saves two changes of
  * layout in each pass, and the forward pass measures z as it writes it if the epilogue has norms. */
 typedef struct dc_cuda_direct {
-    bool (*fits)(const dc_conv_shape *shape, int major_version, bool bf16);
+    bool (*fits)(const dc_conv_shape *shape, bool bf16);
     void (*forward)(dc_cuda_queue queue, const dc_conv_shape *shape, dc_cuda_epilogue epilogue, const float *x,
                     dc_cuda_tensor z);
     void (*backward_input)(dc_cuda_queue queue, const dc_conv_shape *shape, dc_cuda_tensor dz, const float *w,

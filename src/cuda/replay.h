@@ -11,7 +11,7 @@ typedef void (*dc_cuda_work)(dc_cuda *cuda, const void *arguments);
 
 /* Everything that the launches of a piece of work depend on. */
 typedef struct dc_cuda_key {
-    uintptr_t words[20];
+    uintptr_t words[21];
 } dc_cuda_key;
 
 /* Enqueues the work on the caller's stream. */

@@ -10,10 +10,10 @@ enum { MOST_ROUTES = 4096, UNSLICED_BYTES = 48 << 20 };
 
 static int round_up(int count, int multiple) { return (count + multiple - 1) / multiple * multiple; }
 
-static const dc_cuda_direct *direct_kernels(const dc_cuda *cuda, const dc_conv_shape *shape, bool bf16) {
+static const dc_cuda_direct *direct_kernels(const dc_conv_shape *shape, bool bf16) {
     const dc_cuda_direct *all[] = {dc_cuda_depthwise(), dc_cuda_pointwise(), dc_cuda_stem()};
     for (size_t i = 0; i < sizeof all / sizeof(void *); i++)
-        if (all[i]->fits(shape, cuda->major_version, bf16)) return all[i];
+        if (all[i]->fits(shape, bf16)) return all[i];
     return NULL;
 }
 
@@ -27,12 +27,12 @@ static int slice_of(dc_cuda_tensor x) {
     return slice;
 }
 
-static void choose(const dc_cuda *cuda, dc_cuda_route *route) {
+static void choose(dc_cuda_route *route) {
     const dc_conv_shape *s = &route->shape;
     bool bf16 = route->precision == DC_CUDA_BF16;
     /* Tensor cores read 16 bytes of channels at a time. Zeros can make up the count, but not within groups. */
     int multiple = bf16 ? 8 : 4;
-    route->direct = direct_kernels(cuda, s, bf16);
+    route->direct = direct_kernels(s, bf16);
     bool packed = !route->direct && (s->groups == 1 || (s->channels % multiple == 0 && s->filters % multiple == 0));
     dc_cuda_format format = {.packed = packed, .bf16 = bf16 && (packed || route->direct)};
 
@@ -78,6 +78,6 @@ dc_cuda_route *dc_cuda_route_for(dc_cuda *cuda, const dc_conv_shape *shape, dc_c
     if (!route || !tsearch(route, &cuda->routes, compare_routes))
         return free(route), dc_cuda_fail(cuda, DC_NO_MEMORY, "the host is out of memory"), NULL;
     cuda->route_count++;
-    choose(cuda, route);
+    choose(route);
     return route;
 }

@@ -22,7 +22,7 @@ typedef enum dc_cuda_lane { DC_MAIN_LANE, DC_SIDE_LANE, DC_LANE_COUNT } dc_cuda_
 
 struct dc_cuda {
     dc_cuda *next;
-    int device, multiprocessors, major_version;
+    int device, multiprocessors;
     pthread_mutex_t lock;
     cudaStream_t caller, recorder, lanes[DC_LANE_COUNT];
     cudaEvent_t signal;

@@ -55,6 +55,7 @@ static void create(subject *s, const dc_trial *trial, dc_cuda_precision precisio
                                 norm ? t[DC_T_SCALES].device : NULL, t[DC_T_ROLLING_MEAN].device,
                                 t[DC_T_ROLLING_VARIANCE].device, 0.25F, 0},
                                keeps_input,
+                               NULL,
                                NULL};
     size_t saved_bytes = dc_cuda_saved_bytes(s->cuda, &s->layer);
     ck_cuda(cudaMalloc(&s->layer.saved, saved_bytes));
@@ -171,6 +172,7 @@ static void check(dc_conv_shape shape, int number, int runs, uint64_t *state) {
     dc_reference_block_forward(&s.twin);
     prepare_gradients(&s, &trial);
     dc_write dx_mode = dc_random_between(state, 0, 1) ? DC_OVERWRITE : DC_ACCUMULATE;
+    if (dx_mode == DC_OVERWRITE && dc_random_between(state, 0, 2)) s.layer.idle = s.tensors[DC_T_DX].device;
     for (int run = 0; run < runs; run++) check_inference(&s), check_training(&s, dx_mode);
     destroy(&s);
     dc_trial_destroy(&trial);
@@ -234,7 +236,8 @@ START_TEST(chosen_shapes) {
         {3, 8, 410, 400, 8, 8, 3, 3, 1, 1, 1, 1, 1},   {2, 64, 13, 13, 96, 8, 3, 3, 1, 1, 1, 1, 1},
         {2, 128, 13, 13, 255, 1, 1, 1, 1, 1, 0, 0, 1}, {16, 96, 1, 1, 24, 1, 1, 1, 1, 1, 0, 0, 1},
         {2, 16, 20, 20, 16, 16, 7, 7, 1, 1, 3, 3, 1},  {4, 9, 700, 700, 2, 1, 2, 2, 4, 4, 0, 0, 1},
-        {2, 32, 30, 30, 64, 1, 3, 3, 2, 2, 1, 1, 1},   {2, 256, 12, 12, 256, 1, 1, 1, 1, 1, 0, 0, 1},
+        {4, 16, 600, 600, 2, 1, 2, 2, 4, 4, 0, 0, 1},  {2, 32, 30, 30, 64, 1, 3, 3, 2, 2, 1, 1, 1},
+        {2, 256, 12, 12, 256, 1, 1, 1, 1, 1, 0, 0, 1},
     };
     uint64_t state = 4;
     for (int i = 0; i < 2 * (int)(sizeof shapes / sizeof *shapes); i++) check(shapes[i / 2], i, i % 3 ? 1 : 4, &state);

@@ -277,8 +277,9 @@ END_TEST
 Suite *test_suite(void) {
     require_gpu();
     Suite *suite = suite_create("gpu");
-    TCase *passes = tcase_create("passes"), *graph = tcase_create("graph"), *memory = tcase_create("memory");
-    tcase_add_loop_test(passes, training_follows_stock_through_resizing, 0, 2);
+    TCase *training = tcase_create("training"), *passes = tcase_create("passes"), *graph = tcase_create("graph"),
+          *memory = tcase_create("memory");
+    tcase_add_loop_test(training, training_follows_stock_through_resizing, 0, 2);
     tcase_add_test(passes, the_update_is_stocks);
     tcase_add_loop_test(passes, other_layers_are_stocks, 0, 2);
     tcase_add_loop_test(passes, the_yolo_loss_is_stocks, 0, sizeof yolo_options / sizeof *yolo_options);
@@ -288,6 +289,7 @@ Suite *test_suite(void) {
     tcase_add_test(passes, a_connected_layer_learns);
     tcase_add_test(graph, darknets_own_graph_replays_our_passes);
     tcase_add_loop_test(memory, running_out_of_memory_names_the_layer, 0, 3);
-    suite_add_tcase(suite, passes), suite_add_tcase(suite, graph), suite_add_tcase(suite, memory);
+    suite_add_tcase(suite, training), suite_add_tcase(suite, passes), suite_add_tcase(suite, graph),
+        suite_add_tcase(suite, memory);
     return suite;
 }

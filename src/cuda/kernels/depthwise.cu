@@ -149,7 +149,7 @@ static unsigned blocks_for(const dc_cuda_queue &queue, const planes &p, int heig
     return p.channels * std::min<size_t>(most, ceil_div(16 * queue.multiprocessors, p.channels));
 }
 
-static bool fits(const dc_conv_shape *s, int, bool) {
+static bool fits(const dc_conv_shape *s, bool) {
     return s->groups > 1 && s->groups == s->channels && s->filters == s->channels && s->dilation == 1 &&
            (s->size_x == 3 || s->size_x == 5) && s->size_y == s->size_x && s->stride_x <= 2 &&
            s->stride_y == s->stride_x && s->padding_x == s->size_x / 2 && s->padding_y == s->padding_x;

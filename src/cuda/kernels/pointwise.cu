@@ -256,18 +256,25 @@ static void launch_correlate(dc_cuda_queue queue, int inputs, In x, dc_cuda_tens
     });
 }
 
-static bool is_plain(const dc_conv_shape *s, int size, int major_version) {
-    return major_version >= TF32_MAJOR_VERSION && s->size_x == size && s->size_y == size && s->groups == 1 &&
-           s->stride_x == s->stride_y && s->padding_x == s->padding_y;
+/* Asks about the code, not the card: a new card may be running what was compiled for an old one. */
+static bool has_tf32() {
+    cudaFuncAttributes code;
+    return cudaFuncGetAttributes(&code, correlate<32, 32, planar_source<float>, float>) == cudaSuccess &&
+           code.ptxVersion >= 80;
+}
+
+static bool is_plain(const dc_conv_shape *s, int size) {
+    return has_tf32() && s->size_x == size && s->size_y == size && s->groups == 1 && s->stride_x == s->stride_y &&
+           s->padding_x == s->padding_y;
 }
 
 namespace pointwise {
 
 /* Past this many multiply-adds for each value moved, cuDNN's kernels repay the changes of layout (H100, 256 to
  * 128 channels at 52 x 52, batch 16: we win in TF32 and lose in bf16). */
-static bool fits(const dc_conv_shape *s, int major_version, bool in_bf16) {
+static bool fits(const dc_conv_shape *s, bool in_bf16) {
     long long most_intensity = in_bf16 ? 64 : 96;
-    return is_plain(s, 1, major_version) && s->stride_x == 1 && !s->padding_x && s->height * s->width % 4 == 0 &&
+    return is_plain(s, 1) && s->stride_x == 1 && !s->padding_x && s->height * s->width % 4 == 0 &&
            std::max(s->channels, s->filters) <= MOST_SHARED_WEIGHTS / 16 &&
            s->channels * s->filters <= most_intensity * (s->channels + s->filters);
 }
@@ -298,9 +305,8 @@ namespace stem {
 
 constexpr int TAPS = 9;
 
-static bool fits(const dc_conv_shape *s, int major_version, bool) {
-    return is_plain(s, 3, major_version) && s->dilation == 1 && s->channels * TAPS <= DEPTH_STEP &&
-           dc_conv_out_width(s) % 4 == 0;
+static bool fits(const dc_conv_shape *s, bool) {
+    return is_plain(s, 3) && s->dilation == 1 && s->channels * TAPS <= DEPTH_STEP && dc_conv_out_width(s) % 4 == 0;
 }
 
 static window_source windows(const dc_conv_shape *s, const float *x) {

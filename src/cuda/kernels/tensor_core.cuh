@@ -10,8 +10,6 @@
 
 #include "cuda/kernels/common.cuh"
 
-constexpr int TF32_MAJOR_VERSION = 8;
-
 DC_INLINE int lane_row() { return threadIdx.x % WARP / 4; }
 DC_INLINE int lane_column() { return threadIdx.x % 4; }
 

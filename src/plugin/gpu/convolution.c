@@ -43,7 +43,7 @@ const char *dc_gpu_obstacle(const layer *l, const network *net) {
     return NULL;
 }
 
-static dc_cuda_layer describe(const layer *l) {
+static dc_cuda_layer describe(const layer *l, const network *net, int index) {
     const conv_state *state = state_of(l);
     int padding = l->pad * l->dilation;
     dc_cuda_layer out = {
@@ -53,6 +53,7 @@ static dc_cuda_layer describe(const layer *l) {
         .block = {.weights = l->weights_gpu, .biases = l->biases_gpu},
         .keeps_input = state->keeps_input,
         .saved = SAVED(l),
+        .idle = dc_gpu_idle_delta(net, index),
     };
     dc_host_activation(l->activation, &out.block.activation);
     if (l->batch_normalize) {
@@ -97,7 +98,7 @@ static void forward(layer l, network_state state) {
     if (state.net.adversarial) return run_stock(DC_STOCK(forward_convolutional_layer_gpu), &l, state);
     dc_gpu_follow_streams(&l);
     dc_cuda *cuda = dc_gpu_context();
-    dc_cuda_layer ours = describe(&l);
+    dc_cuda_layer ours = describe(&l, &state.net, state.index);
     if (!state.train || !l.train)
         return dc_gpu_require(cuda, dc_cuda_infer(cuda, &ours, state.input, l.output_gpu), &state.net, state.index);
 
@@ -115,7 +116,7 @@ static void forward(layer l, network_state state) {
 static void backward(layer l, network_state state) {
     if (state.net.adversarial) return run_stock(DC_STOCK(backward_convolutional_layer_gpu), &l, state);
     dc_cuda *cuda = dc_gpu_context();
-    dc_cuda_layer ours = describe(original_of(&l, &state));
+    dc_cuda_layer ours = describe(original_of(&l, &state), &state.net, state.index);
     if (dc_cuda_saved_bytes(cuda, &ours) > state_of(&l)->saved_bytes)
         dc_fatal("layer %d: a backward pass needs a forward pass in training mode before it", state.index);
     dc_block_gradients gradients = {l.train_only_bn ? NULL : l.weight_updates_gpu, l.bias_updates_gpu,
@@ -145,8 +146,8 @@ void dc_gpu_adopt_convolution(network *net, int index) {
     l->forward_gpu = forward, l->backward_gpu = backward, l->update_gpu = update;
 }
 
-static size_t saved_bytes(const layer *l, bool keeps_input) {
-    dc_cuda_layer ours = describe(l);
+static size_t saved_bytes(const network *net, const layer *l, bool keeps_input) {
+    dc_cuda_layer ours = describe(l, net, (int)(l - net->layers));
     ours.keeps_input = keeps_input;
     return dc_cuda_saved_bytes(dc_gpu_context(), &ours);
 }
@@ -159,11 +160,11 @@ void dc_gpu_fit_convolutions(network *net) {
         if (!dc_gpu_owns(l)) continue;
         dc_gpu_release(&l->x_gpu), dc_gpu_release(&l->activation_input_gpu);
         size_t stock_bytes = output_bytes(l) * ((l->batch_normalize != 0) + stock_keeps_argument(l));
-        if (l->train) spare += (ptrdiff_t)(stock_bytes / 16 * 15) - (ptrdiff_t)saved_bytes(l, false);
+        if (l->train) spare += (ptrdiff_t)(stock_bytes / 16 * 15) - (ptrdiff_t)saved_bytes(net, l, false);
     }
     for (layer *l = net->layers; l < net->layers + net->n; l++) {
         if (!dc_gpu_owns(l) || !l->train) continue;
-        ptrdiff_t extra = (ptrdiff_t)(saved_bytes(l, true) - saved_bytes(l, false));
+        ptrdiff_t extra = (ptrdiff_t)(saved_bytes(net, l, true) - saved_bytes(net, l, false));
         state_of(l)->keeps_input = extra <= spare && !l->train_only_bn;
         if (state_of(l)->keeps_input) spare -= extra;
     }

@@ -37,6 +37,11 @@ dc_write dc_gpu_delta_mode(const network_state *state, int index, const float *d
     return OVERWRITER(l) == state->index && delta == l->delta_gpu ? DC_OVERWRITE : DC_ACCUMULATE;
 }
 
+float *dc_gpu_idle_delta(const network *net, int reader) {
+    const layer *l = &net->layers[reader];
+    return reader > 0 && OVERWRITER(l - 1) == reader && !l->onlyforward ? l[-1].delta_gpu : NULL;
+}
+
 /* Darknet zeroes a delta just before the layer's forward pass, where a hook sees nothing but its address. */
 enum { MOST_EXCUSED = 8 };
 static _Thread_local const float *excused[MOST_EXCUSED];

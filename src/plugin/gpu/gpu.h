@@ -46,6 +46,9 @@ void dc_gpu_plan_deltas(network *net);
 dc_write dc_gpu_delta_mode(const network_state *state, int index, const float *delta);
 void dc_gpu_excuse_next_deltas(const network_state *state);
 
+/* The delta of the layer before `reader`, if nothing touches it until that reader overwrites it; else null. */
+float *dc_gpu_idle_delta(const network *net, int reader);
+
 /* After parsing or resizing: frees what only stock's passes need, and decides what ours keep in its place. */
 void dc_gpu_fit(network *net);
 void dc_gpu_fit_convolutions(network *net);

@@ -77,6 +77,7 @@ static void trim_workspace(network *net) {
     for (const layer *l = net->layers; l < net->layers + net->n; l++) {
         if (l->workspace_size > whole) whole = l->workspace_size;
         if (l->workspace_size > needed && !dc_gpu_owns(l)) needed = l->workspace_size;
+        if (l->antialiasing && l->input_layer->workspace_size > needed) needed = l->input_layer->workspace_size;
     }
     if (needed == whole) return;
     DC_STOCK(cuda_free)(net->workspace);
