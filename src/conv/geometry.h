@@ -8,7 +8,10 @@
 static inline ptrdiff_t dc_min(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 static inline ptrdiff_t dc_max(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 /* These three take any a, and b > 0. */
-static inline ptrdiff_t dc_floor_div(ptrdiff_t a, ptrdiff_t b) { return a >= 0 ? a / b : -((b - 1 - a) / b); }
+static inline ptrdiff_t dc_floor_div(ptrdiff_t a, ptrdiff_t b) {
+    if (b <= 0) __builtin_unreachable();
+    return a >= 0 ? a / b : -((b - 1 - a) / b);
+}
 static inline ptrdiff_t dc_ceil_div(ptrdiff_t a, ptrdiff_t b) { return dc_floor_div(a + b - 1, b); }
 static inline ptrdiff_t dc_round_up(ptrdiff_t a, ptrdiff_t b) { return dc_ceil_div(a, b) * b; }
 

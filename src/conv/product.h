@@ -82,6 +82,17 @@ static inline ptrdiff_t dc_unit_of(const dc_product *p, int dimension) {
     return dimension == DC_COLUMNS || dimension == dc_lanes_of(p, DC_A) ? p->lanes : 1;
 }
 
+static inline ptrdiff_t dc_slab_size(const dc_product *p, const dc_schedule *s, int dimension) {
+    return dimension == p->batched ? s->slab : p->size[dimension];
+}
+
+static inline ptrdiff_t dc_block_count(const dc_product *p, const dc_schedule *s, int dimension) {
+    return dc_max(dc_ceil_div(dc_slab_size(p, s, dimension), s->block[dimension]), 1);
+}
+
+/* Whether successive tasks use the same blocks of A or B. */
+static inline bool dc_stays(const dc_schedule *s, int operand) { return (operand == DC_A) != s->rows_fastest; }
+
 /* Where a schedule's buffers lie in scratch, in floats. */
 typedef struct dc_layout {
     struct {
