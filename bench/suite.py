@@ -18,7 +18,7 @@ HELD_TO_AVX2 = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "OPENCV_CPU_DISABLE": "AVX512-SKX,AVX512-COMMON,AVX512F",
+    "OPENCV_CPU_DISABLE": "AVX512-SKX",
 }
 
 
@@ -40,7 +40,7 @@ CASES = [
     Case("train", "yolo-fastest-1.1", "320", 8),
     Case("train", "resnext", "224", 4),
     Case("train", "MobileNetV2-YOLOv3-Lite-voc", "352x224", 4),
-    Case("train", "yolov4-csp-swish", "320x192", 1),
+    Case("train", "yolov4-csp", "320x192", 1),
     Case("train", "yolov3-tiny", "608", 1),
     Case("train", "pruned", "112", 32),
     Case("train", "darknet19", "224", 8),

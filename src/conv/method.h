@@ -11,8 +11,9 @@ typedef struct dc_machine {
     ptrdiff_t l1, l2, l3; /* in floats */
 } dc_machine;
 
-/* Starting threads and waiting for them costs about this many cycles. */
-enum { DC_FORK_CYCLES = 6000 };
+/* What a team costs, in cycles: 1.3 us to start and wait for it, and more to bring its caches up. With less, networks
+ * of small layers (yoloface-50k, on two Zen 5 cores) run slower on two threads than on one. */
+enum { DC_FORK_CYCLES = 20000 };
 
 /* Every pass would rather give worker i the i-th part of the batch's pixels, since the next finds them in that core's
  * cache. A float that has to come from another core costs about this many cycles (two Zen 5 cores on separate dies). */
