@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -33,20 +33,23 @@ class Case:
         return f"{self.network}, {self.size}" + (f", batch {self.batch}" if self.job == "train" else "")
 
 
-CASES = [
+# The networks that the kernels were tuned on, and others.
+BASELINES = [
     Case("train", "yolov4-tiny", "416", 4),
     Case("train", "yolov4", "256", 2),
     Case("train", "enet-coco", "416", 2),
     Case("train", "yolo-fastest-1.1", "320", 8),
+    Case("infer", "yolov4-tiny", "416"),
+    Case("infer", "yolov4", "416"),
+    Case("infer", "yolo-fastest-1.1", "320"),
+]
+OTHERS = [
     Case("train", "resnext", "224", 4),
     Case("train", "MobileNetV2-YOLOv3-Lite-voc", "352x224", 4),
     Case("train", "yolov4-csp", "320x192", 1),
     Case("train", "yolov3-tiny", "608", 1),
     Case("train", "pruned", "112", 32),
     Case("train", "darknet19", "224", 8),
-    Case("infer", "yolov4-tiny", "416"),
-    Case("infer", "yolov4", "416"),
-    Case("infer", "yolo-fastest-1.1", "320"),
     Case("infer", "csresnext50-panet-spp", "416"),
     Case("infer", "MobileNetV2-YOLOv3-Lite-voc", "352x224"),
     Case("infer", "yolov3", "608"),
@@ -90,9 +93,32 @@ def find_cfg(network: str) -> Path | None:
     return next((path for folder in folders for path in sorted(folder.rglob(f"{network}.cfg"))), None)
 
 
-def measure(case: Case, cfg: Path) -> Result:
-    command = [str(HERE / "compare"), case.job, str(cfg), case.size, str(case.batch)]
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+def compare(case: Case, **settings: str) -> str:
+    command = [str(HERE / "compare"), case.job, str(find_cfg(case.network)), case.size, str(case.batch)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=os.environ | settings).stdout
+
+
+def alone(case: Case, **settings: str) -> Darknet:
+    return Darknet(*map(float, compare(case, PLUGIN_ALONE="1", **settings).split()))
+
+
+def print_scaling() -> None:
+    print("\n| Job | Network | One thread, ms | Two, ms | Gain |\n|---|---|--:|--:|--:|")
+    for case in BASELINES:
+        if find_cfg(case.network):
+            one, two = (alone(case, OMP_NUM_THREADS=threads).total_ms for threads in "12")
+            print(f"| {case.job} | {case} | {one:.3g} | {two:.3g} | {one / two:.2f}x |", flush=True)
+    print("\n| From | To | Time | Memory |\n|---|---|--:|--:|")
+    small = Case("train", "yolov4-tiny", "256", 2)
+    before = alone(small)
+    for large in replace(small, batch=20), replace(small, size="1024x640"):
+        after = alone(large)
+        time, memory = after.total_ms / before.total_ms, after.peak_mb / before.peak_mb
+        print(f"| {small} | {large} | {time:.1f}x | {memory:.1f}x |")
+
+
+def measure(case: Case) -> Result:
+    output = compare(case)
     stock, peer, ours = ([float(n) for n in line.split()] for line in re.findall(r"(?m): ([\d. ]+)$", output))
     return Result(case, Darknet(*stock), Darknet(*ours), peer[0])
 
@@ -131,20 +157,24 @@ def draw(by_job: dict[str, list[Result]], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description="Times darkconv beside stock Darknet and the peers.")
     parser.add_argument("--avx2", action="store_true", help="hold darkconv and the peers to AVX2")
+    parser.add_argument("--scaling", action="store_true", help="instead, vary the threads, the batch and the size")
     parser.add_argument("--only", default="", metavar="TEXT", help="cases whose job or network contains this")
     parser.add_argument("--chart", type=Path, metavar="FILE.png", help="draw the gains over the peers")
     options = parser.parse_args()
     if options.avx2:
         os.environ.update(HELD_TO_AVX2)
+    if options.scaling:
+        print_scaling()
+        return
 
-    cases = [case for case in CASES if options.only in f"{case.job} {case}"]
+    cases = [case for case in BASELINES + OTHERS if options.only in f"{case.job} {case}"]
     by_job: dict[str, list[Result]] = {}
     for number, case in enumerate(cases, 1):
         cfg = find_cfg(case.network)
         note = "" if cfg else ": skipped, since DARKCONV_CORPUS names no folder with that cfg"
         print(f"[{number}/{len(cases)}] {case.job} {case}{note}", file=sys.stderr)
         if cfg:
-            by_job.setdefault(case.job, []).append(measure(case, cfg))
+            by_job.setdefault(case.job, []).append(measure(case))
     if not by_job:
         parser.error("no case was run")
     for job, results in by_job.items():
