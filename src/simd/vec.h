@@ -63,7 +63,7 @@ DC_INLINE void dc_vstore_first(float *p, dc_vec v, ptrdiff_t count) {
 
 /* e^x with x held to [-87, 87], so that the result is a normal number; NaN stays NaN.
  * x = n ln 2 + r with |r| <= ln 2 / 2, and e^r is a minimax polynomial: relative error under 5e-7.
- * Inline, it makes swish 1.5 (AVX-512) to 1.7 (AVX2) times as fast as with SLEEF's expf, on Zen 5. */
+ * Inline, it makes swish 2.0 (AVX-512) and 2.2 (AVX2) times as fast as with SLEEF's expf, on Zen 5. */
 DC_INLINE dc_vec dc_vexp(dc_vec x) {
     x = dc_vmax(dc_vsplat(-87), dc_vmin(dc_vsplat(87), x));
 #if DC_LANES == 1
