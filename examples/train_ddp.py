@@ -98,6 +98,8 @@ def main() -> None:
         exported.save(model, args.out)
         test = read_set(args.data, "t10k", args.test_images, channels)
         print(f"top 1: {top1(model, test, device):.6f}")
+    # A process that exits straight after its last backward pass can abort, with gloo's threads still finishing it.
+    distributed.barrier()
     distributed.destroy_process_group()
 
 
