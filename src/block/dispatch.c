@@ -1,8 +1,6 @@
 #include "block/kernels.h"
 #include "simd/isa.h"
 
-#include <omp.h>
-
 DC_ISA_TABLE(dc_block_kernels, dc_block_loops);
 
 const dc_block_kernels *dc_block_kernels_for(dc_isa isa) {
@@ -10,6 +8,6 @@ const dc_block_kernels *dc_block_kernels_for(dc_isa isa) {
 }
 
 void dc_each_piece(size_t count, dc_work *work, const void *context) {
-    dc_parallel(count < DC_THREADED_FLOATS ? 1 : (int)dc_min(omp_get_max_threads(), DC_MOST_THREADS),
-                dc_ceil_div((ptrdiff_t)count, DC_PIECE_FLOATS), work, context);
+    dc_parallel(count < DC_THREADED_FLOATS ? 1 : dc_default_threads(), dc_ceil_div((ptrdiff_t)count, DC_PIECE_FLOATS),
+                work, context);
 }

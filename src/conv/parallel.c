@@ -1,6 +1,11 @@
 #include "conv/parallel.h"
 
+#include "conv/geometry.h"
+
+#include <omp.h>
 #include <stdatomic.h>
+
+int dc_default_threads(void) { return (int)dc_min(omp_get_max_threads(), DC_MOST_THREADS); }
 
 void dc_each_worker(int workers, dc_work *work, const void *context) {
     if (workers == 1) { /* even a team of one costs libgomp an allocation */

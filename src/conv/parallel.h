@@ -1,10 +1,13 @@
-/* The one place where the convolution and the layer start threads. */
+/* The one place where the CPU's passes start threads. */
 #ifndef DC_CONV_PARALLEL_H
 #define DC_CONV_PARALLEL_H
 
 #include <stddef.h>
 
 enum { DC_MOST_THREADS = 256 };
+
+/* OpenMP's setting for the calling thread, up to DC_MOST_THREADS. */
+int dc_default_threads(void);
 
 typedef void dc_work(const void *context, ptrdiff_t index);
 

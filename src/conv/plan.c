@@ -3,7 +3,6 @@
 #include "conv/scratch.h"
 #include "simd/isa.h"
 
-#include <omp.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -68,7 +67,7 @@ dc_status dc_plan_create(const dc_conv_shape *shape, const dc_options *options, 
         return DC_INVALID;
     dc_plan plan = {.shape = *shape,
                     .isa = o.isa == DC_ISA_AUTO ? dc_isa_default() : o.isa,
-                    .threads = (int)dc_min(o.threads ? o.threads : omp_get_max_threads(), DC_MOST_THREADS)};
+                    .threads = o.threads ? (int)dc_min(o.threads, DC_MOST_THREADS) : dc_default_threads()};
     dc_status status = dc_geometry_of(&plan.shape, &plan.geometry);
     if (status != DC_OK) return status;
     if (!dc_isa_supported(plan.isa)) return DC_UNSUPPORTED;

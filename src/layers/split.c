@@ -2,8 +2,6 @@
 
 #include "conv/parallel.h"
 
-#include <omp.h>
-
 /* One core adds this many cached values in about 2 us, which is what it takes to start and join a team. */
 enum { WORTH_THREADS = 32768 };
 
@@ -19,7 +17,7 @@ static void run_share(const void *data, ptrdiff_t share) {
 }
 
 void dc_split(size_t count, size_t floats, dc_range_fn *run, const void *job) {
-    int threads = count < 2 || count * floats < WORTH_THREADS ? 1 : omp_get_max_threads();
+    int threads = count < 2 || count * floats < WORTH_THREADS ? 1 : dc_default_threads();
     if (threads == 1)
         run(job, 0, count);
     else

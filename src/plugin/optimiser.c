@@ -1,19 +1,27 @@
 #include "plugin/optimiser.h"
 
+#include "layers/split.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { PARALLEL_VALUES = 1 << 14 };
+typedef struct adam_job {
+    const dc_optimiser *optimiser;
+    const dc_parameter *parameter;
+} adam_job;
 
 /* Darknet's Adam works on the batch's summed gradient, and decays every kind of parameter. */
-static void adam(const dc_optimiser *o, const dc_parameter *p) {
+static void adam(const void *data, size_t first, size_t end) {
+    const adam_job *job = data;
+    const dc_optimiser *o = job->optimiser;
+    const dc_parameter *p = job->parameter;
     float step = (float)(o->step < 1 ? 1 : o->step);
     float beta1 = o->beta1, beta2 = o->beta2, epsilon = o->epsilon, decay = o->sgd.decay * (float)o->sgd.batch;
     float rate = o->sgd.rate / (1 - powf(beta1, step)), unbias = 1 / (1 - powf(beta2, step));
     float *values = p->values, *updates = p->updates, *m = p->m, *v = p->v;
-#pragma omp parallel for simd if (parallel : p->count >= PARALLEL_VALUES)
-    for (size_t i = 0; i < p->count; i++) {
+#pragma omp simd
+    for (size_t i = first; i < end; i++) {
         float descent = updates[i] - decay * values[i];
         m[i] = beta1 * m[i] + (1 - beta1) * descent;
         v[i] = beta2 * v[i] + (1 - beta2) * descent * descent;
@@ -27,7 +35,7 @@ static void step_one(const dc_optimiser *o, const dc_parameter *p, bool decays) 
     dc_sgd sgd = o->sgd;
     if (!decays) sgd.decay = 0;
     if (o->adam && p->m && p->v)
-        adam(o, p);
+        dc_split(p->count, 4, adam, &(adam_job){o, p}); /* a value, its update and two moments */
     else
         dc_sgd_update(&sgd, p->values, p->updates, p->count);
 }

@@ -1,8 +1,8 @@
 #include "plugin/plans.h"
 
+#include "conv/parallel.h"
 #include "plugin/plugin.h"
 
-#include <omp.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
@@ -49,7 +49,7 @@ static slot *claim(const plan_key *key) {
 }
 
 dc_plan_loan dc_plan_borrow(const dc_conv_shape *shape, int layer_index) {
-    plan_key key = {*shape, omp_get_max_threads()};
+    plan_key key = {*shape, dc_default_threads()};
     pthread_mutex_lock(&lock);
     dc_plan_loan loan = {.slot = claim(&key)};
     if (loan.slot) loan.plan = loan.slot->plan;

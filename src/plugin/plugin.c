@@ -5,7 +5,6 @@
 #include "plugin/route.h"
 
 #include <ctype.h>
-#include <omp.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -70,7 +69,7 @@ void dc_announce(int ours, int total) {
     const dc_conv_shape any = {
         .batch = 1, .channels = 1, .height = 1, .width = 1, .filters = 1, .size_y = 1, .size_x = 1};
     dc_plan_loan loan = dc_plan_borrow(&any, 0);
-    int threads = omp_get_max_threads();
+    int threads = dc_plan_threads(loan.plan);
     dc_notice("%s took over %d of %d convolutional layers (%s, %d thread%s); DARKCONV=off gives stock", dc_version(),
               ours, total, dc_isa_name(dc_plan_isa(loan.plan)), threads, threads == 1 ? "" : "s");
     dc_plan_return(loan);

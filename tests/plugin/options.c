@@ -3,6 +3,7 @@
 
 #include <darkconv/darknet.h>
 #include <math.h>
+#include <omp.h>
 
 network parse_network_cfg_custom(char *path, int batch, int time_steps);
 void copy_weights_net(network training, network *map);
@@ -330,6 +331,38 @@ START_TEST(excitation_adds_the_channel_mean_inside_boxes) {
 }
 END_TEST
 
+/* Layer 0's weights, less what they were, after two steps of a network large enough for every pass to start threads. */
+static float *steps_on(int threads, size_t *count) {
+    omp_set_num_threads(threads);
+    network *net = load_text("[net]\nbatch=2\nsubdivisions=1\nwidth=40\nheight=36\nchannels=32\nmax_batches=100\n"
+                             "learning_rate=0.01\nadam=1\neps=1\n"
+                             "[convolutional]\nfilters=32\nsize=3\npad=1\nactivation=mish\nassisted_excitation=1\n" BN
+                             "[convolutional]\nfilters=32\nsize=1\nactivation=normalize_channels_softmax_maxval\n"
+                             "[shortcut]\nfrom=0\nactivation=linear\n" ONE_HEAD);
+    const layer *l = &net->layers[0], *head = &net->layers[net->n - 1];
+    *count = (size_t)l->nweights;
+    float *x = random_values(input_count(net), 1), *truth = calloc(2 * (size_t)head->truths, sizeof *truth);
+    memcpy(truth + head->truths, (float[]){0.5F, 0.5F, 0.5F, 0.5F}, 4 * sizeof *truth);
+    float *moved = memcpy(malloc(*count * sizeof *moved), l->weights, *count * sizeof *moved);
+    for (int step = 0; step < 2; step++) darknet_train(net, x, truth);
+    for (size_t i = 0; i < *count; i++) moved[i] = l->weights[i] - moved[i];
+    free(x);
+    free(truth);
+    darknet_free(net);
+    return moved;
+}
+
+static const int thread_counts[] = {2, 7, 384};
+
+START_TEST(any_number_of_threads_trains_alike) {
+    size_t count;
+    float *alone = steps_on(1, &count), *shared = steps_on(thread_counts[_i], &count);
+    ck_assert_double_lt(relative_error(shared, alone, count), 1e-4);
+    free(alone);
+    free(shared);
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("options");
     TCase *tests = quiet_case(suite, "options");
@@ -350,5 +383,6 @@ Suite *test_suite(void) {
     tcase_add_test(tests, clip_bounds_weights_and_grad_centr_keeps_their_sum);
     tcase_add_test(tests, the_moving_average_is_saved_and_applied_with_frozen_layers);
     tcase_add_test(tests, excitation_adds_the_channel_mean_inside_boxes);
+    tcase_add_loop_test(tests, any_number_of_threads_trains_alike, 0, COUNT(thread_counts));
     return suite;
 }

@@ -1,8 +1,11 @@
 #include "plugin/alexeyab/epilogue.h"
 
+#include "layers/split.h"
+
 #include <math.h>
 
-enum { PARALLEL_VALUES = 1 << 13 };
+/* At most this many times is each of a pixel's channels visited. */
+enum { PASSES = 4 };
 
 /* One pixel's channels, `step` apart: y = weight(a) / sum. */
 typedef struct pixel {
@@ -25,31 +28,59 @@ static pixel measure(ACTIVATION kind, const float *a, size_t end, size_t step) {
     return p;
 }
 
-void dc_normalize_channels(ACTIVATION kind, dc_maps maps, const float *a, float *y) {
-    size_t step = (size_t)maps.height * maps.width, end = step * maps.channels;
-#pragma omp parallel for if (maps.batch * end >= PARALLEL_VALUES)
-    for (size_t i = 0; i < maps.batch * step; i++) {
+static size_t area_of(dc_maps maps) { return (size_t)maps.height * maps.width; }
+
+/* Runs the pixels of the whole batch. */
+static void split_pixels(dc_maps maps, dc_range_fn *run, const void *job) {
+    dc_split(maps.batch * area_of(maps), PASSES * (size_t)maps.channels, run, job);
+}
+
+typedef struct normalize_job {
+    ACTIVATION kind;
+    dc_maps maps;
+    const float *a;
+    float *out; /* y, or the delta */
+} normalize_job;
+
+static void normalize(const void *data, size_t first_pixel, size_t end_pixel) {
+    const normalize_job *job = data;
+    ACTIVATION kind = job->kind;
+    size_t step = area_of(job->maps), end = step * job->maps.channels;
+    for (size_t i = first_pixel; i < end_pixel; i++) {
         size_t first = i / step * end + i % step;
-        pixel p = measure(kind, a + first, end, step);
-        for (size_t k = first; k < first + end; k += step) y[k] = weight(kind, a[k], p.shift) / p.sum;
+        const float *a = job->a + first;
+        float *y = job->out + first;
+        pixel p = measure(kind, a, end, step);
+        for (size_t k = 0; k < end; k += step) y[k] = weight(kind, a[k], p.shift) / p.sum;
     }
 }
 
-void dc_normalize_channels_backward(ACTIVATION kind, dc_maps maps, const float *a, float *delta) {
-    size_t step = (size_t)maps.height * maps.width, end = step * maps.channels;
-#pragma omp parallel for if (maps.batch * end >= PARALLEL_VALUES)
-    for (size_t i = 0; i < maps.batch * step; i++) {
+static void normalize_backward(const void *data, size_t first_pixel, size_t end_pixel) {
+    const normalize_job *job = data;
+    ACTIVATION kind = job->kind;
+    size_t step = area_of(job->maps), end = step * job->maps.channels;
+    for (size_t i = first_pixel; i < end_pixel; i++) {
         size_t first = i / step * end + i % step;
-        pixel p = measure(kind, a + first, end, step);
+        const float *a = job->a + first;
+        float *delta = job->out + first;
+        pixel p = measure(kind, a, end, step);
         float along = 0; /* y . delta */
-        for (size_t k = first; k < first + end; k += step) along += weight(kind, a[k], p.shift) / p.sum * delta[k];
-        for (size_t k = first; k < first + end; k += step) {
+        for (size_t k = 0; k < end; k += step) along += weight(kind, a[k], p.shift) / p.sum * delta[k];
+        for (size_t k = 0; k < end; k += step) {
             float slope = kind == NORM_CHAN ? (float)(a[k] > 0) : weight(kind, a[k], p.shift);
             delta[k] = slope / p.sum * (delta[k] - along);
         }
         /* The shift would cancel but for the epsilon. */
-        if (kind == NORM_CHAN_SOFTMAX_MAXVAL) delta[first + p.largest] -= along * EPSILON / p.sum;
+        if (kind == NORM_CHAN_SOFTMAX_MAXVAL) delta[p.largest] -= along * EPSILON / p.sum;
     }
+}
+
+void dc_normalize_channels(ACTIVATION kind, dc_maps maps, const float *a, float *y) {
+    split_pixels(maps, normalize, &(normalize_job){kind, maps, a, y});
+}
+
+void dc_normalize_channels_backward(ACTIVATION kind, dc_maps maps, const float *a, float *delta) {
+    split_pixels(maps, normalize_backward, &(normalize_job){kind, maps, a, delta});
 }
 
 static float excitation_strength(const layer *l, const network *net) {
@@ -69,20 +100,31 @@ static bool in_a_box(const layer *head, const float *boxes, dc_maps maps, int ro
     return false;
 }
 
+typedef struct excite_job {
+    const layer *head;
+    const float *truth;
+    dc_maps maps;
+    float strength, *values;
+} excite_job;
+
+static void excite(const void *data, size_t first_pixel, size_t end_pixel) {
+    const excite_job *job = data;
+    dc_maps maps = job->maps;
+    size_t step = area_of(maps), end = step * maps.channels;
+    for (size_t i = first_pixel; i < end_pixel; i++) {
+        size_t image = i / step, at = i % step;
+        const float *boxes = job->truth + image * job->head->truths;
+        if (!in_a_box(job->head, boxes, maps, (int)(at / maps.width), (int)(at % maps.width))) continue;
+        float *channels = job->values + image * end + at, sum = 0;
+        for (size_t k = 0; k < end; k += step) sum += channels[k];
+        for (size_t k = 0; k < end; k += step) channels[k] += job->strength * sum;
+    }
+}
+
 void dc_excite(const layer *l, const network_state *state, dc_maps maps, float *values) {
     if (!state->truth || !state->net.layers) return;
     const layer *head = &state->net.layers[state->net.n - 1];
     float strength = excitation_strength(l, &state->net) / (float)maps.channels;
     if (!head->truth_size || strength == 0) return;
-
-    size_t step = (size_t)maps.height * maps.width, end = step * maps.channels;
-#pragma omp parallel for if (maps.batch * end >= PARALLEL_VALUES)
-    for (size_t i = 0; i < maps.batch * step; i++) {
-        size_t image = i / step, at = i % step;
-        if (!in_a_box(head, state->truth + image * head->truths, maps, (int)(at / maps.width), (int)(at % maps.width)))
-            continue;
-        float *channels = values + image * end + at, sum = 0;
-        for (size_t k = 0; k < end; k += step) sum += channels[k];
-        for (size_t k = 0; k < end; k += step) channels[k] += strength * sum;
-    }
+    split_pixels(maps, excite, &(excite_job){head, state->truth, maps, strength, values});
 }
