@@ -72,7 +72,8 @@ static dc_sums deactivate(dc_piece piece, const dc_channel *c, const float *z, f
 static void denormalise(dc_piece piece, const dc_channel *c, float offset, float slope, const float *z, float *dy) {
     float scale = c->scale, mean = c->mean;
     EACH_VECTOR(piece, {
-        dc_vec g = dc_vload_first(dy + at, n) - offset - (dc_vload_first(z + at, n) - mean) * slope;
+        /* The small terms go together: subtracting a constant alone would round every value the same way. */
+        dc_vec g = dc_vload_first(dy + at, n) - (offset + (dc_vload_first(z + at, n) - mean) * slope);
         dc_vstore_first(dy + at, g * scale, n);
     })
 }

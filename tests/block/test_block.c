@@ -37,6 +37,12 @@ START_TEST(few_channels_are_split_between_threads) {
 }
 END_TEST
 
+/* Rounding that leans one way is negligible in any one value, but the weight gradient adds it up over the batch. */
+START_TEST(rounding_does_not_pile_up_over_millions_of_pixels) {
+    check_layer((dc_trial_layer){{16, 1, 608, 608, 1, 1, 1, 3, 1, 1, 0, 1, 1}, DC_LINEAR, true}, (dc_options){0}, _i);
+}
+END_TEST
+
 START_TEST(activations_hold_over_the_whole_range) {
     enum { COUNT = 2001 };
     float z[COUNT], y[COUNT], slope[COUNT];
@@ -103,6 +109,7 @@ Suite *test_suite(void) {
     TCase *tests = tcase_create("small");
     tcase_add_loop_test(tests, random_layers_match_the_twin, 0, DC_ACTIVATION_COUNT);
     tcase_add_loop_test(tests, few_channels_are_split_between_threads, 1, 6);
+    tcase_add_loop_test(tests, rounding_does_not_pile_up_over_millions_of_pixels, 1, 3);
     tcase_add_loop_test(tests, activations_hold_over_the_whole_range, 0, DC_ACTIVATION_COUNT);
     tcase_add_loop_test(tests, activations_keep_nan, 0, DC_ACTIVATION_COUNT);
     tcase_add_loop_test(tests, activation_names_round_trip, 0, DC_ACTIVATION_COUNT);
