@@ -15,6 +15,10 @@ import sys
 from pathlib import Path
 
 import torch
+
+# PyTorch would import this later by itself, and it would then hold on to the process group in its default arguments.
+# Gloo's threads would outlive destroy_process_group, and could abort the process as it exits.
+import torch.distributed.nn
 from torch import Tensor, distributed, nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
@@ -98,8 +102,6 @@ def main() -> None:
         exported.save(model, args.out)
         test = read_set(args.data, "t10k", args.test_images, channels)
         print(f"top 1: {top1(model, test, device):.6f}")
-    # A process that exits straight after its last backward pass can abort, with gloo's threads still finishing it.
-    distributed.barrier()
     distributed.destroy_process_group()
 
 

@@ -16,6 +16,17 @@ DATA = Path("/usr/share/datasets/fashion-mnist")
 CFG = SOURCE / "cfg" / "fashion-classify.cfg"
 IMAGES = 500
 
+# Runs a script, and fails if it leaves gloo's threads running: now and then they would abort the exit.
+WATCHER = """
+import runpy, sys
+from pathlib import Path
+
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+threads = [name.read_text() for name in Path("/proc/self/task").glob("*/comm")]
+assert not any("gloo" in name for name in threads), threads
+"""
+
 
 def find_darknet():
     root = os.environ.get("DARKNET_ROOT")
@@ -51,10 +62,11 @@ def test_darknet_scores_the_trained_model_the_same(tmp_path):
     if not darknet or not DATA.exists():
         pytest.skip("needs a darknet command and Debian's dataset-fashion-mnist")
     darkconv("export", CFG, "--out", tmp_path / "net")
+    (tmp_path / "watcher.py").write_text(WATCHER)
     ours = last_score(
         tmp_path,
         *(sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"),
-        *("--master-addr=127.0.0.1", f"--master-port={free_port()}"),
+        *("--master-addr=127.0.0.1", f"--master-port={free_port()}", "watcher.py"),
         *(SOURCE / "examples" / "train_ddp.py", "net", "--out=trained.safetensors"),
         *("--train-images=6400", f"--test-images={IMAGES}"),
     )
