@@ -1,16 +1,15 @@
 get_property(has_gpu GLOBAL PROPERTY DARKCONV_PLUGIN_HAS_GPU)
-if(NOT has_gpu OR NOT EXISTS "${DARKCONV_alexeyab_LIBRARY}")
+if(NOT has_gpu OR NOT TARGET darknet_alexeyab)
   darkconv_script_test(gpu sh -c "echo 'skipped: needs CUDA, and a DARKNET_ROOT built with GPU=1 LIBSO=1' && exit 77")
   return()
 endif()
 
 add_executable(test_gpu network.c twins.c ../cuda/device.c ../support/main.c) # Darknet's library has a main too
-target_include_directories(test_gpu SYSTEM PRIVATE ${DARKCONV_alexeyab_INCLUDE_DIR}
-                           $<TARGET_PROPERTY:dc_cuda,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(test_gpu SYSTEM PRIVATE $<TARGET_PROPERTY:dc_cuda,INTERFACE_INCLUDE_DIRECTORIES>)
 get_target_property(cuda_libs dc_cuda DARKCONV_LIBS)
-# The plugin comes first, which has the effect of preloading it. Darknet needs the driver, which may not be here.
-target_link_libraries(test_gpu PRIVATE -Wl,--no-as-needed darkconv-darknet ${DARKCONV_alexeyab_LIBRARY} ${cuda_libs}
-                      test_support ${CMAKE_DL_LIBS} -Wl,--allow-shlib-undefined)
+# The plugin comes first, which has the effect of preloading it.
+target_link_libraries(test_gpu PRIVATE -Wl,--no-as-needed darkconv-darknet darknet_alexeyab ${cuda_libs}
+                      test_support ${CMAKE_DL_LIBS})
 darkconv_script_test(gpu sh -c "ldd \"$0\" | grep 'libcuda.so.1 => not found' && exit 77 || exec \"$0\""
                      $<TARGET_FILE:test_gpu>)
 set_tests_properties(gpu PROPERTIES RESOURCE_LOCK gpu)

@@ -9,12 +9,10 @@ foreach(isa IN LISTS DARKCONV_ISAS)
   darkconv_script_test(layer_kernels_${isa} ${CMAKE_COMMAND} -E env DARKCONV_ISA=${isa} $<TARGET_FILE:test_layer_kernels>)
 endforeach()
 
-if(TARGET darkconv-darknet)
+if(TARGET darknet_alexeyab)
   add_library(darknet_harness STATIC harness.c gradient_check.c random_network.c)
-  target_include_directories(darknet_harness SYSTEM PUBLIC ${DARKNET_ROOT}/include)
   # Linked ahead of Darknet, the plugin is in force just as when it is preloaded, and the sanitizers' runtime stays first.
-  find_library(DARKNET_LIBRARY darknet PATHS ${DARKNET_ROOT} PATH_SUFFIXES lib NO_DEFAULT_PATH NO_CACHE)
-  target_link_libraries(darknet_harness PUBLIC layers_random -Wl,--no-as-needed darkconv-darknet ${DARKNET_LIBRARY}
+  target_link_libraries(darknet_harness PUBLIC layers_random -Wl,--no-as-needed darkconv-darknet darknet_alexeyab
                         OpenMP::OpenMP_C)
 endif()
 
@@ -24,7 +22,7 @@ function(darknet_test name)
     darkconv_test(${name} ${ARGN})
     target_link_libraries(test_${name} PRIVATE darknet_harness)
   else()
-    darkconv_script_test(${name} sh -c "echo 'skipped: DARKNET_ROOT names no Darknet' && exit 77")
+    darkconv_script_test(${name} sh -c "echo 'skipped: no libdarknet.so of alexeyab' && exit 77")
   endif()
 endfunction()
 
