@@ -118,7 +118,10 @@ HEADS = {
 
 @pytest.fixture
 def library():
-    return required_folder("DARKNET_ROOT") / "libdarknet.so"
+    path = required_folder("DARKNET_ROOT") / "libdarknet.so"
+    if not path.exists():
+        pytest.skip("this Darknet was built without libdarknet.so")
+    return path
 
 
 def prepare(folder, layers):
