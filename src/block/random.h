@@ -10,6 +10,13 @@ double dc_random(uint64_t *state);
 /* Both ends included. */
 int dc_random_between(uint64_t *state, int low, int high);
 
+/* MurmurHash3's finaliser. Hashing a counter, unlike stepping a generator, vectorises and can start anywhere. */
+static inline uint32_t dc_scramble(uint32_t x) {
+    x = (x ^ x >> 16) * 0x85ebca6bU;
+    x = (x ^ x >> 13) * 0xc2b2ae35U;
+    return x ^ x >> 16;
+}
+
 /* A shape that the algorithm takes, small enough for the twin, with tails in every dimension. */
 dc_conv_shape dc_random_shape(uint64_t *state, dc_algorithm algorithm);
 

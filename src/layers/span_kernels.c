@@ -1,3 +1,4 @@
+#include "block/random.h"
 #include "layers/kernels.h"
 #include "layers/vectors.h"
 
@@ -62,14 +63,12 @@ DC_INLINE float total(const float *a, const float *b, size_t n) {
 static float sum(const float *x, size_t n) { return total(x, NULL, n); }
 __attribute__((nonnull)) static float dot(const float *a, const float *b, size_t n) { return total(a, b, n); }
 
-/* A hash of the position (MurmurHash3's finaliser), so that threads can start anywhere in the stream. */
+/* A hash of the position, so that threads can start anywhere in the stream. */
 static void draw(float *y, uint32_t seed, uint32_t first, size_t n) {
 #pragma omp simd
     for (uint32_t i = 0; i < (uint32_t)n; i++) {
-        uint32_t bits = (first + i) * 0x9e3779b9U ^ seed;
-        bits = (bits ^ bits >> 16) * 0x85ebca6bU;
-        bits = (bits ^ bits >> 13) * 0xc2b2ae35U;
-        y[i] = (float)(int32_t)((bits ^ bits >> 16) >> 8) * 0x1p-24F;
+        uint32_t bits = dc_scramble((first + i) * 0x9e3779b9U ^ seed);
+        y[i] = (float)(int32_t)(bits >> 8) * 0x1p-24F;
     }
 }
 

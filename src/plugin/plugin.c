@@ -1,8 +1,9 @@
 /* The on/off switch and the plugin's messages. */
 #include "plugin/plugin.h"
 
-#include "plugin/plans.h"
+#include "conv/parallel.h"
 #include "plugin/route.h"
+#include "simd/isa.h"
 
 #include <ctype.h>
 #include <pthread.h>
@@ -66,13 +67,9 @@ void dc_notice(const char *format, ...) {
 }
 
 void dc_announce(int ours, int total) {
-    const dc_conv_shape any = {
-        .batch = 1, .channels = 1, .height = 1, .width = 1, .filters = 1, .size_y = 1, .size_x = 1};
-    dc_plan_loan loan = dc_plan_borrow(&any, 0);
-    int threads = dc_plan_threads(loan.plan);
+    int threads = dc_default_threads();
     dc_notice("%s took over %d of %d convolutional layers (%s, %d thread%s); DARKCONV=off gives stock", dc_version(),
-              ours, total, dc_isa_name(dc_plan_isa(loan.plan)), threads, threads == 1 ? "" : "s");
-    dc_plan_return(loan);
+              ours, total, dc_isa_name(dc_isa_default()), threads, threads == 1 ? "" : "s");
 }
 
 void dc_fatal(const char *format, ...) {

@@ -1,5 +1,7 @@
 #include "torch/parameters.h"
 
+#include "block/random.h"
+
 #include <darkconv/torch.h>
 
 #include <math.h>
@@ -121,19 +123,12 @@ dc_status dc_copy_values(FILE *from, int64_t count, int64_t rows, FILE *to, bool
     return copied ? DC_OK : DC_IO_ERROR;
 }
 
-/* MurmurHash3's finaliser. Hashing a counter, unlike stepping a generator, vectorises. */
-static uint32_t scramble(uint32_t x) {
-    x = (x ^ x >> 16) * 0x85ebca6bU;
-    x = (x ^ x >> 13) * 0xc2b2ae35U;
-    return x ^ x >> 16;
-}
-
 /* Fills the chunk that starts at `first`, and returns its size. */
 static size_t fresh_chunk(const dc_parameter *parameter, int64_t first, float *values) {
     uint32_t size = (uint32_t)least(parameter->count - first, FRESH_CHUNK);
-    uint32_t counter = scramble((uint32_t)parameter->layer->index + 1) + (uint32_t)first;
+    uint32_t counter = dc_scramble((uint32_t)parameter->layer->index + 1) + (uint32_t)first;
     float centre = parameter->centre, scale = parameter->spread * 0x1p-31F;
-    for (uint32_t i = 0; i < size; i++) values[i] = centre + scale * (float)(int32_t)scramble(counter + i);
+    for (uint32_t i = 0; i < size; i++) values[i] = centre + scale * (float)(int32_t)dc_scramble(counter + i);
     return size;
 }
 

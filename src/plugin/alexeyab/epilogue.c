@@ -35,52 +35,48 @@ static void split_pixels(dc_maps maps, dc_range_fn *run, const void *job) {
     dc_split(maps.batch * area_of(maps), PASSES * (size_t)maps.channels, run, job);
 }
 
+/* `out` is y, or the delta. */
+typedef void pixel_pass(ACTIVATION kind, pixel p, const float *a, float *out, size_t end, size_t step);
+
+static void forward_pixel(ACTIVATION kind, pixel p, const float *a, float *y, size_t end, size_t step) {
+    for (size_t k = 0; k < end; k += step) y[k] = weight(kind, a[k], p.shift) / p.sum;
+}
+
+static void backward_pixel(ACTIVATION kind, pixel p, const float *a, float *delta, size_t end, size_t step) {
+    float along = 0; /* y . delta */
+    for (size_t k = 0; k < end; k += step) along += weight(kind, a[k], p.shift) / p.sum * delta[k];
+    for (size_t k = 0; k < end; k += step) {
+        float slope = kind == NORM_CHAN ? (float)(a[k] > 0) : weight(kind, a[k], p.shift);
+        delta[k] = slope / p.sum * (delta[k] - along);
+    }
+    /* The shift would cancel but for the epsilon. */
+    if (kind == NORM_CHAN_SOFTMAX_MAXVAL) delta[p.largest] -= along * EPSILON / p.sum;
+}
+
 typedef struct normalize_job {
+    pixel_pass *pass;
     ACTIVATION kind;
     dc_maps maps;
     const float *a;
-    float *out; /* y, or the delta */
+    float *out;
 } normalize_job;
 
 static void normalize(const void *data, size_t first_pixel, size_t end_pixel) {
     const normalize_job *job = data;
-    ACTIVATION kind = job->kind;
     size_t step = area_of(job->maps), end = step * job->maps.channels;
     for (size_t i = first_pixel; i < end_pixel; i++) {
         size_t first = i / step * end + i % step;
         const float *a = job->a + first;
-        float *y = job->out + first;
-        pixel p = measure(kind, a, end, step);
-        for (size_t k = 0; k < end; k += step) y[k] = weight(kind, a[k], p.shift) / p.sum;
-    }
-}
-
-static void normalize_backward(const void *data, size_t first_pixel, size_t end_pixel) {
-    const normalize_job *job = data;
-    ACTIVATION kind = job->kind;
-    size_t step = area_of(job->maps), end = step * job->maps.channels;
-    for (size_t i = first_pixel; i < end_pixel; i++) {
-        size_t first = i / step * end + i % step;
-        const float *a = job->a + first;
-        float *delta = job->out + first;
-        pixel p = measure(kind, a, end, step);
-        float along = 0; /* y . delta */
-        for (size_t k = 0; k < end; k += step) along += weight(kind, a[k], p.shift) / p.sum * delta[k];
-        for (size_t k = 0; k < end; k += step) {
-            float slope = kind == NORM_CHAN ? (float)(a[k] > 0) : weight(kind, a[k], p.shift);
-            delta[k] = slope / p.sum * (delta[k] - along);
-        }
-        /* The shift would cancel but for the epsilon. */
-        if (kind == NORM_CHAN_SOFTMAX_MAXVAL) delta[p.largest] -= along * EPSILON / p.sum;
+        job->pass(job->kind, measure(job->kind, a, end, step), a, job->out + first, end, step);
     }
 }
 
 void dc_normalize_channels(ACTIVATION kind, dc_maps maps, const float *a, float *y) {
-    split_pixels(maps, normalize, &(normalize_job){kind, maps, a, y});
+    split_pixels(maps, normalize, &(normalize_job){forward_pixel, kind, maps, a, y});
 }
 
 void dc_normalize_channels_backward(ACTIVATION kind, dc_maps maps, const float *a, float *delta) {
-    split_pixels(maps, normalize_backward, &(normalize_job){kind, maps, a, delta});
+    split_pixels(maps, normalize, &(normalize_job){backward_pixel, kind, maps, a, delta});
 }
 
 static float excitation_strength(const layer *l, const network *net) {

@@ -33,6 +33,28 @@ static inline bool dc_delta_is_unwritten(const float *delta) {
     return bits == DC_UNWRITTEN;
 }
 
+static inline size_t dc_all_inputs(const layer *l) { return (size_t)l->batch * (size_t)l->inputs; }
+static inline size_t dc_all_outputs(const layer *l) { return (size_t)l->batch * (size_t)l->outputs; }
+
+/* The layer that owns this one's buffers: a dropout or an empty layer borrows those of the layer before it. */
+static inline int dc_owner_of(const network *net, int index) {
+    while (index > 0 && (net->layers[index].type == DROPOUT || net->layers[index].type == EMPTY)) index--;
+    return index;
+}
+
+/* The layers whose outputs a layer reads: the one before it, except for a route, and then those that it names. */
+static inline int dc_input_count(const layer *l) {
+    if (l->type == SAM || l->type == SCALE_CHANNELS) return 2;
+    return l->type == ROUTE ? l->n : l->type == SHORTCUT ? 1 + l->n : 1;
+}
+
+/* The index of one of those; -1 is the network's input. */
+static inline int dc_nth_input(const network *net, int index, int n) {
+    const layer *l = &net->layers[index];
+    if (l->type == ROUTE) return l->input_layers[n];
+    return n == 0 ? index - 1 : l->type == SHORTCUT ? l->input_layers[n - 1] : l->index;
+}
+
 /* Whether this is a convolution whose CPU passes are ours. The others are stock's, which overwrite state.delta. */
 static inline bool dc_conv_is_ours(const layer *l) { return l->type == CONVOLUTIONAL && !l->binary && !l->xnor; }
 

@@ -9,26 +9,16 @@
 
 enum { FARTHEST_HOST = 128 };
 
-static void note_reader(const network *net, int *last_reader, int source, int reader) {
-    /* These two are the layer before them under another name. */
-    while (source > 0 && (net->layers[source].type == DROPOUT || net->layers[source].type == EMPTY)) source--;
-    if (source >= 0 && source < reader) last_reader[source] = reader;
-}
-
 /* The last layer to read an output is the first to write its delta. 0 where nothing does. */
 static int *find_last_readers(const network *net) {
     int *last_reader = dc_need(calloc(net->n + 1, sizeof *last_reader));
-    for (int i = 0; i < net->n; i++) {
-        const layer *l = &net->layers[i];
-        if (l->type != ROUTE) note_reader(net, last_reader, i - 1, i);
-        if (l->type == SAM || l->type == SCALE_CHANNELS) note_reader(net, last_reader, l->index, i);
-        for (int k = 0; (l->type == ROUTE || l->type == SHORTCUT) && k < l->n; k++)
-            note_reader(net, last_reader, l->input_layers[k], i);
-    }
+    for (int i = 0; i < net->n; i++)
+        for (int k = 0; k < dc_input_count(&net->layers[i]); k++) {
+            int source = dc_owner_of(net, dc_nth_input(net, i, k));
+            if (source >= 0 && source < i) last_reader[source] = i;
+        }
     return last_reader;
 }
-
-static size_t values_of(const layer *l) { return (size_t)l->batch * l->outputs; }
 
 void dc_lodging_attach(network *net) {
     int *last_reader = find_last_readers(net);
@@ -53,7 +43,7 @@ static bool may_lodge(const layer *l) { return HOST_DISTANCE(l) && l->batch_norm
 static float *vacancy(const layer *l, const network *net) {
     if (!net->layers || l->index >= net->n || net->layers[l->index].output != l->output) return NULL;
     const layer *host = &net->layers[l->index - HOST_DISTANCE(l)];
-    return values_of(host) >= values_of(l) && dc_delta_is_unwritten(host->delta) ? host->delta : NULL;
+    return dc_all_outputs(host) >= dc_all_outputs(l) && dc_delta_is_unwritten(host->delta) ? host->delta : NULL;
 }
 
 void dc_lodging_forward(const layer *l, const network_state *state, dc_conv_view *view, float *y) {

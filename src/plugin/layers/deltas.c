@@ -3,12 +3,6 @@
 #include "layers/elementwise.h"
 #include "plugin/layers/passes.h"
 
-/* The layer that owns the buffers: a dropout or an empty layer borrows those of the layer before it. */
-static const layer *owner_of(const network *net, int index) {
-    while (index > 0 && (net->layers[index].type == DROPOUT || net->layers[index].type == EMPTY)) index--;
-    return &net->layers[index];
-}
-
 /* A frozen layer's delta is unused, and stock may not have made it or kept its size. */
 static float *live_delta(const layer *l) { return l->onlyforward || l->outputs <= 0 ? NULL : l->delta; }
 
@@ -18,15 +12,12 @@ static float *delta_to_start(const layer *l) {
 }
 
 static void mark(const network *net, int index) {
-    float *delta = index < 0 ? NULL : delta_to_start(owner_of(net, index));
+    float *delta = index < 0 ? NULL : delta_to_start(&net->layers[dc_owner_of(net, index)]);
     if (delta) dc_delta_mark_unwritten(delta);
 }
 
 static void mark_inputs(const network *net, int index) {
-    const layer *l = &net->layers[index];
-    if (l->type != ROUTE) mark(net, index - 1);
-    if (l->type == SAM || l->type == SCALE_CHANNELS) mark(net, l->index);
-    for (int i = 0; (l->type == ROUTE || l->type == SHORTCUT) && i < l->n; i++) mark(net, l->input_layers[i]);
+    for (int i = 0; i < dc_input_count(&net->layers[index]); i++) mark(net, dc_nth_input(net, index, i));
 }
 
 /* Stock's passes reach only the layer before their own, so they come after any of ours that write the same delta. */
@@ -57,7 +48,9 @@ static dc_target claim(float *delta) {
     return (dc_target){delta, DC_OVERWRITE};
 }
 
-dc_target dc_claim_layer(const network *net, int index) { return claim(live_delta(owner_of(net, index))); }
+dc_target dc_claim_layer(const network *net, int index) {
+    return claim(live_delta(&net->layers[dc_owner_of(net, index)]));
+}
 
 dc_target dc_claim_input(const network_state *state) {
     /* A program may call one layer's pass on buffers of its own. */

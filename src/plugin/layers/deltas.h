@@ -29,7 +29,4 @@ float *dc_input_to_add_to(const layer *l, const network_state *state);
 typedef void dc_pass_fn(layer l, network_state state);
 void dc_backward_adding(dc_pass_fn *overwriting, const layer *l, network_state state);
 
-static inline size_t dc_all_inputs(const layer *l) { return (size_t)l->batch * (size_t)l->inputs; }
-static inline size_t dc_all_outputs(const layer *l) { return (size_t)l->batch * (size_t)l->outputs; }
-
 #endif
