@@ -1,6 +1,6 @@
 #include "reader.h"
 
-#include "io/text.h"
+#include "base/text.h"
 #include "schema.h"
 
 #include <ctype.h>

@@ -7,15 +7,15 @@
 #include <limits.h>
 
 /* clang-format off */
-static const dc_range count = {1, INT_MAX, DC_CODE_BAD_VALUE, "at least 1", "crashes or builds an empty layer"};
-static const dc_range one_or_more = {1, INT_MAX, DC_CODE_OUT_OF_RANGE, "at least 1", "runs on regardless"};
-static const dc_range pixels = {0, INT_MAX, DC_CODE_BAD_VALUE, "at least 0", "reads outside its buffers"};
-static const dc_range not_negative = {0, FLT_MAX, DC_CODE_OUT_OF_RANGE, "at least 0", "uses it as it is"};
-static const dc_range positive = {FLT_MIN, FLT_MAX, DC_CODE_OUT_OF_RANGE, "above 0", "uses it as it is"};
-static const dc_range fraction = {0, 1, DC_CODE_OUT_OF_RANGE, "from 0 to 1", "uses it as it is"};
-static const dc_range below_one = {0, 1 - 1e-9, DC_CODE_OUT_OF_RANGE, "at least 0 and below 1", "uses it as it is"};
-static const dc_range on_off = {0, 1, DC_CODE_OUT_OF_RANGE | DC_HARMLESS, "0 or 1", "takes it as on"};
-static const dc_range up_to_two = {0, 2, DC_CODE_OUT_OF_RANGE | DC_HARMLESS, "0, 1 or 2", "takes it as 1"};
+static const dc_bounds count = {1, INT_MAX, DC_CODE_BAD_VALUE, "at least 1", "crashes or builds an empty layer"};
+static const dc_bounds one_or_more = {1, INT_MAX, DC_CODE_OUT_OF_RANGE, "at least 1", "runs on regardless"};
+static const dc_bounds pixels = {0, INT_MAX, DC_CODE_BAD_VALUE, "at least 0", "reads outside its buffers"};
+static const dc_bounds not_negative = {0, FLT_MAX, DC_CODE_OUT_OF_RANGE, "at least 0", "uses it as it is"};
+static const dc_bounds positive = {FLT_MIN, FLT_MAX, DC_CODE_OUT_OF_RANGE, "above 0", "uses it as it is"};
+static const dc_bounds fraction = {0, 1, DC_CODE_OUT_OF_RANGE, "from 0 to 1", "uses it as it is"};
+static const dc_bounds below_one = {0, 1 - 1e-9, DC_CODE_OUT_OF_RANGE, "at least 0 and below 1", "uses it as it is"};
+static const dc_bounds on_off = {0, 1, DC_CODE_OUT_OF_RANGE | DC_HARMLESS, "0 or 1", "takes it as on"};
+static const dc_bounds up_to_two = {0, 2, DC_CODE_OUT_OF_RANGE | DC_HARMLESS, "0, 1 or 2", "takes it as 1"};
 
 #define NAMES(...) (const char *const[]){__VA_ARGS__, NULL}
 

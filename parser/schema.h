@@ -6,11 +6,11 @@
 
 typedef enum dc_key_type { DC_INTEGER, DC_FLOAT, DC_WORD, DC_PATH, DC_INTEGERS, DC_FLOATS } dc_key_type;
 
-typedef struct dc_range {
+typedef struct dc_bounds {
     double least, most;
     int code; /* what to report outside it */
     const char *text, *otherwise;
-} dc_range;
+} dc_bounds;
 
 /* Another name for something. `ours` is null where Darknet has no such thing. */
 typedef struct dc_synonym {
@@ -44,7 +44,7 @@ typedef struct dc_key {
     const char *like;
     int times;
     const char *word; /* the default of a DC_WORD */
-    const dc_range *range;
+    const dc_bounds *range;
     const dc_choices *choices;
 } dc_key;
 

@@ -278,7 +278,7 @@ static void report_reading(dc_source *source, const dc_value *value, const dc_va
 }
 
 void dc_check_range(dc_source *source, dc_value *value) {
-    const dc_range *range = value->key->range;
+    const dc_bounds *range = value->key->range;
     for (int i = 0; range && !value->unknown && i < value->count; i++) {
         if (value->numbers[i] >= range->least && value->numbers[i] <= range->most) continue;
         dc_report(source, range->code, value->entry->value_at,

@@ -1,4 +1,4 @@
 darkconv_component(dc_block
-  SOURCES activation.c block.c dispatch.c random.c reference.c trial.c update.c
+  SOURCES activation.c block.c dispatch.c reference.c trial.c update.c
   KERNELS kernels.c
   LIBS OpenMP::OpenMP_C)

@@ -2,7 +2,7 @@
 #ifndef DC_BLOCK_TRIAL_H
 #define DC_BLOCK_TRIAL_H
 
-#include "block/random.h"
+#include "base/random.h"
 
 #include <darkconv/block.h>
 #include <stdbool.h>
@@ -68,5 +68,8 @@ dc_status dc_trial_check_layer(const dc_trial *trial, dc_trial_errors *errors);
 
 /* The largest of them; NaN if any is. */
 double dc_trial_worst(const dc_trial_errors *errors);
+
+/* A shape that the algorithm takes, small enough for the twin, with tails in every dimension. */
+dc_conv_shape dc_random_shape(uint64_t *state, dc_algorithm algorithm);
 
 #endif

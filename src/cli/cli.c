@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 
-#include "io/text.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <stdarg.h>

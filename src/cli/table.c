@@ -1,6 +1,6 @@
 #include "cli/table.h"
 
-#include "io/text.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

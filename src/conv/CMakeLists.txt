@@ -1,4 +1,4 @@
 darkconv_component(dc_conv
-  SOURCES base.c estimate.c geometry.c layout.c parallel.c plan.c reference.c schedule.c scratch.c
+  SOURCES estimate.c geometry.c layout.c plan.c reference.c schedule.c scratch.c
   KERNELS direct.c gemm.c planes.c product.c tile.c winograd.c
   LIBS OpenMP::OpenMP_C)

@@ -85,7 +85,7 @@ DC_INLINE void gather_row(gather g, ptrdiff_t step) {
 }
 
 /* All the cells of a box, for the lines of one tap. */
-static void pack_tap(const dc_operand *image, const dc_box *box, dc_view view, ptrdiff_t tap, dc_cells start) {
+static void pack_tap(const dc_operand *image, const dc_submatrix *box, dc_view view, ptrdiff_t tap, dc_cells start) {
     const dc_axis *y = &image->y, *x = &image->x;
     ptrdiff_t taps = y->taps * x->taps, first = dc_ceil_div(box->lines.first - tap, taps);
     dc_range channels = {first, dc_ceil_div(box->lines.first + box->lines.count - tap, taps) - first};
@@ -114,7 +114,7 @@ static void pack_tap(const dc_operand *image, const dc_box *box, dc_view view, p
     }
 }
 
-static void pack_patches(const dc_operand *image, const dc_box *box, dc_view view) {
+static void pack_patches(const dc_operand *image, const dc_submatrix *box, dc_view view) {
     ptrdiff_t last = box->lanes.count / DC_LANES * DC_LANES;
     for (ptrdiff_t i = 0; i < box->lines.count && last < box->lanes.count; i++)
         dc_vstore(view.data + i * view.line + last, dc_vzero());
@@ -123,7 +123,7 @@ static void pack_patches(const dc_operand *image, const dc_box *box, dc_view vie
 }
 
 /* The patches of a flattened image are its planes. */
-static void pack_pixels(const dc_operand *image, const dc_box *box, dc_view view) {
+static void pack_pixels(const dc_operand *image, const dc_submatrix *box, dc_view view) {
     for (dc_range rest = box->lanes; rest.count > 0;) {
         dc_cells c = first_row(image, rest);
         dc_planes rows = dc_planes_of(image, c.image, box->group, box->lines);
@@ -137,7 +137,7 @@ static void pack_pixels(const dc_operand *image, const dc_box *box, dc_view view
     }
 }
 
-static void touch_patches(const dc_operand *image, const dc_box *box, dc_ahead *ahead) {
+static void touch_patches(const dc_operand *image, const dc_submatrix *box, dc_ahead *ahead) {
     ptrdiff_t taps = image->y.taps * image->x.taps, first = box->lines.first / taps;
     dc_range channels = {first, dc_ceil_div(box->lines.first + box->lines.count, taps) - first};
     dc_touch_cells(image, box->group, channels, box->lanes, ahead);
@@ -154,7 +154,7 @@ static void store_row(const float *from, float *to, ptrdiff_t count, ptrdiff_t s
     }
 }
 
-static void store_pixels(const dc_operand *image, const dc_box *box, dc_view view) {
+static void store_pixels(const dc_operand *image, const dc_submatrix *box, dc_view view) {
     const dc_epilogue *e = image->epilogue;
     for (dc_range rest = box->lanes; rest.count > 0;) {
         dc_cells c = first_row(image, rest);
@@ -176,7 +176,7 @@ static void store_pixels(const dc_operand *image, const dc_box *box, dc_view vie
 
 /* ---- A flattened image, transposed: lines are pixels, lanes are channels. ---- */
 
-static void pack_across(const dc_operand *image, const dc_box *box, dc_view view) {
+static void pack_across(const dc_operand *image, const dc_submatrix *box, dc_view view) {
     for (dc_range rest = box->lines; rest.count > 0;) {
         dc_cells c = first_row(image, rest);
         for (ptrdiff_t lane = 0; lane < box->lanes.count; lane += DC_LANES) {
@@ -187,30 +187,30 @@ static void pack_across(const dc_operand *image, const dc_box *box, dc_view view
     }
 }
 
-static void touch_across(const dc_operand *image, const dc_box *box, dc_ahead *ahead) {
+static void touch_across(const dc_operand *image, const dc_submatrix *box, dc_ahead *ahead) {
     dc_touch_cells(image, box->group, box->lanes, box->lines, ahead);
 }
 
 /* ---- Weights. ---- */
 
-static void pack_filters(const dc_operand *weights, const dc_box *box, dc_view view) {
+static void pack_filters(const dc_operand *weights, const dc_submatrix *box, dc_view view) {
     dc_planes rows = dc_filters_of(weights, box->group, box->lines, box->lanes);
     copy_rows(&rows, view.data, view.line);
 }
 
-static void touch_filters(const dc_operand *weights, const dc_box *box, dc_ahead *ahead) {
+static void touch_filters(const dc_operand *weights, const dc_submatrix *box, dc_ahead *ahead) {
     dc_touch_runs(dc_filters_of(weights, box->group, box->lines, box->lanes), ahead);
 }
 
 /* The filters under a box whose lines are (filter, one of a phase's taps) and whose lanes are channels. */
-static dc_planes phase_filters(const dc_operand *weights, const dc_box *box) {
+static dc_planes phase_filters(const dc_operand *weights, const dc_submatrix *box) {
     ptrdiff_t area = weights->geometry->y.taps * weights->geometry->x.taps;
     ptrdiff_t taps = weights->tap_y.count * weights->tap_x.count, first = box->lines.first / taps;
     dc_range filters = {first, dc_ceil_div(box->lines.first + box->lines.count, taps) - first};
     return dc_filters_of(weights, box->group, filters, (dc_range){box->lanes.first * area, box->lanes.count * area});
 }
 
-static void pack_phase_filters(const dc_operand *weights, const dc_box *box, dc_view view) {
+static void pack_phase_filters(const dc_operand *weights, const dc_submatrix *box, dc_view view) {
     const dc_taps *y = &weights->tap_y, *x = &weights->tap_x;
     ptrdiff_t width = weights->geometry->x.taps, area = weights->geometry->y.taps * width, taps = y->count * x->count;
     dc_planes filters = phase_filters(weights, box);
@@ -222,18 +222,18 @@ static void pack_phase_filters(const dc_operand *weights, const dc_box *box, dc_
     }
 }
 
-static void touch_phase_filters(const dc_operand *weights, const dc_box *box, dc_ahead *ahead) {
+static void touch_phase_filters(const dc_operand *weights, const dc_submatrix *box, dc_ahead *ahead) {
     dc_touch_runs(phase_filters(weights, box), ahead);
 }
 
-static void store_gradients(const dc_operand *weights, const dc_box *box, dc_view view) {
+static void store_gradients(const dc_operand *weights, const dc_submatrix *box, dc_view view) {
     for (ptrdiff_t lane = 0; lane < box->lanes.count; lane += DC_LANES) {
         dc_planes runs = dc_filters_of(weights, box->group, dc_after(box->lanes, lane), box->lines);
         dc_planes_store(&runs, dc_whole(&runs), view.data + lane, view.line, weights->mode);
     }
 }
 
-static void touch_gradients(const dc_operand *weights, const dc_box *box, dc_ahead *ahead) {
+static void touch_gradients(const dc_operand *weights, const dc_submatrix *box, dc_ahead *ahead) {
     dc_touch_runs(dc_filters_of(weights, box->group, box->lanes, box->lines), ahead);
 }
 

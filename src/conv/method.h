@@ -2,8 +2,8 @@
 #ifndef DC_CONV_METHOD_H
 #define DC_CONV_METHOD_H
 
+#include "base/parallel.h"
 #include "conv/geometry.h"
-#include "conv/parallel.h"
 #include <darkconv/block.h>
 
 typedef struct dc_machine {

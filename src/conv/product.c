@@ -43,8 +43,9 @@ static step first_step(const job *j, ptrdiff_t task) {
     return s;
 }
 
-static dc_box box_of(const job *j, const step *s, int operand) {
-    return (dc_box){s->group, s->range[dc_lines_of(j->product, operand)], s->range[dc_lanes_of(j->product, operand)]};
+static dc_submatrix box_of(const job *j, const step *s, int operand) {
+    return (dc_submatrix){s->group, s->range[dc_lines_of(j->product, operand)],
+                          s->range[dc_lanes_of(j->product, operand)]};
 }
 
 /* Numbers an operand's blocks. */
@@ -73,7 +74,7 @@ static void pack_shared(const void *context, ptrdiff_t worker) {
             step s = {.group = rest / j->blocks[outer]};
             place(j, &s, outer, rest % j->blocks[outer]);
             place(j, &s, DC_DEPTH, block % j->blocks[DC_DEPTH]);
-            dc_box box = box_of(j, &s, o);
+            dc_submatrix box = box_of(j, &s, o);
             dc_view view = view_of(j, o, j->scratch, block);
             dc_range lanes = dc_part(box.lanes, DC_LANES, parts, i % parts);
             view.data += lanes.first - box.lanes.first, box.lanes = lanes;
@@ -110,7 +111,7 @@ static dc_view block_for(const workspace *w, int o, const step *now, const step 
     if (j->schedule->keeping[o] == DC_SHARED) return view_of(j, o, j->scratch, block);
     dc_view view = view_of(j, o, w->own, block % j->layout.blocks[o].slots);
     if (j->product->size[DC_DEPTH] == 0) return view;
-    dc_box box = box_of(j, now, o);
+    dc_submatrix box = box_of(j, now, o);
     if (*tag != block) operand->mover->move(operand, &box, view);
     *tag = block;
     if (next->task < 0) return view;
@@ -123,7 +124,7 @@ static void run_task(const workspace *w, ptrdiff_t task, const dc_queue *queue) 
     const job *j = w->job;
     step now = first_step(j, task);
     dc_operand result = result_of(j, now.slice);
-    dc_box box = box_of(j, &now, DC_C);
+    dc_submatrix box = box_of(j, &now, DC_C);
     dc_view views[DC_OPERANDS] = {[DC_C] = view_of(j, DC_C, w->own, 0)};
     for (ptrdiff_t i = 0, count = now.depths.count; i < count; i++) {
         step next = now;

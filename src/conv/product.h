@@ -23,18 +23,18 @@ typedef struct dc_view {
 } dc_view;
 
 /* The part of a matrix that a block holds. */
-typedef struct dc_box {
+typedef struct dc_submatrix {
     ptrdiff_t group;
     dc_range lines, lanes;
-} dc_box;
+} dc_submatrix;
 
 typedef struct dc_operand dc_operand;
 
 typedef struct dc_mover {
     /* A mover that packs fills whole vectors, with zeros past the box. */
-    void (*move)(const dc_operand *operand, const dc_box *box, dc_view view);
+    void (*move)(const dc_operand *operand, const dc_submatrix *box, dc_view view);
     /* Lists the tensor's cache lines that move() would use. */
-    void (*touch)(const dc_operand *operand, const dc_box *box, dc_ahead *ahead);
+    void (*touch)(const dc_operand *operand, const dc_submatrix *box, dc_ahead *ahead);
     /* For the planner: cycles per packed vector, and more for each line and each vector-wide column of a box. */
     float vector_cycles, line_cycles, column_cycles;
 } dc_mover;

@@ -65,7 +65,7 @@ static void convert(const dc_operand *operand, bool packs, squares strip, dc_vie
 
 /* ---- Images: lines are tiles, lanes are channels. ---- */
 
-static void move_tiles(const dc_operand *image, const dc_box *box, dc_view view, bool packs) {
+static void move_tiles(const dc_operand *image, const dc_submatrix *box, dc_view view, bool packs) {
     _Alignas(64) float strip[STRIP_PIXELS * DC_LANES];
     /* As many tiles as lie across 64 pixels, which is a whole number of vectors. */
     ptrdiff_t step = image->x.step, most = (64 - image->x.taps) / step + 1;
@@ -89,12 +89,14 @@ static void move_tiles(const dc_operand *image, const dc_box *box, dc_view view,
     }
 }
 
-static void pack_tiles(const dc_operand *image, const dc_box *box, dc_view view) { move_tiles(image, box, view, true); }
-static void store_tiles(const dc_operand *image, const dc_box *box, dc_view view) {
+static void pack_tiles(const dc_operand *image, const dc_submatrix *box, dc_view view) {
+    move_tiles(image, box, view, true);
+}
+static void store_tiles(const dc_operand *image, const dc_submatrix *box, dc_view view) {
     move_tiles(image, box, view, false);
 }
 
-static void touch_tiles(const dc_operand *image, const dc_box *box, dc_ahead *ahead) {
+static void touch_tiles(const dc_operand *image, const dc_submatrix *box, dc_ahead *ahead) {
     dc_touch_cells(image, box->group, box->lanes, box->lines, ahead);
 }
 
@@ -108,7 +110,7 @@ static dc_planes kernels_of(const dc_operand *weights, ptrdiff_t group, dc_range
 
 typedef enum use { PACK, PACK_REVERSED, STORE } use;
 
-static void move_kernels(const dc_operand *weights, const dc_box *box, dc_view view, use how) {
+static void move_kernels(const dc_operand *weights, const dc_submatrix *box, dc_view view, use how) {
     _Alignas(64) float strip[KERNELS_AT_ONCE * TAPS * DC_LANES];
     squares kernels = {strip, TAPS * DC_LANES, 3 * DC_LANES, DC_LANES};
     if (how == PACK_REVERSED) kernels = (squares){strip + (TAPS - 1) * DC_LANES, kernels.next, -kernels.row, -DC_LANES};
@@ -128,17 +130,21 @@ static void move_kernels(const dc_operand *weights, const dc_box *box, dc_view v
         }
 }
 
-static void pack_kernels(const dc_operand *w, const dc_box *box, dc_view view) { move_kernels(w, box, view, PACK); }
-static void pack_reversed(const dc_operand *w, const dc_box *box, dc_view view) {
+static void pack_kernels(const dc_operand *w, const dc_submatrix *box, dc_view view) {
+    move_kernels(w, box, view, PACK);
+}
+static void pack_reversed(const dc_operand *w, const dc_submatrix *box, dc_view view) {
     move_kernels(w, box, view, PACK_REVERSED);
 }
-static void store_kernels(const dc_operand *w, const dc_box *box, dc_view view) { move_kernels(w, box, view, STORE); }
+static void store_kernels(const dc_operand *w, const dc_submatrix *box, dc_view view) {
+    move_kernels(w, box, view, STORE);
+}
 
-static void touch_kernels(const dc_operand *weights, const dc_box *box, dc_ahead *ahead) {
+static void touch_kernels(const dc_operand *weights, const dc_submatrix *box, dc_ahead *ahead) {
     dc_touch_runs(kernels_of(weights, box->group, box->lanes, box->lines), ahead);
 }
 
-static void touch_reversed(const dc_operand *weights, const dc_box *box, dc_ahead *ahead) {
+static void touch_reversed(const dc_operand *weights, const dc_submatrix *box, dc_ahead *ahead) {
     dc_touch_runs(kernels_of(weights, box->group, box->lines, box->lanes), ahead);
 }
 

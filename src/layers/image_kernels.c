@@ -71,7 +71,7 @@ DC_INLINE void max_separably(const dc_pool *pool, const float *x, float *y, floa
     DC_EACH_VECTOR(j, left, out_width) {
         max_along_rows(pool, x + (ptrdiff_t)top * width, rows, j * stride - pool->padding / 2, stride, record, along);
         for (int i = first; i < end; i++) {
-            dc_window window = dc_window_rows(pool, i);
+            dc_pool_window window = dc_window_rows(pool, i);
             contest result = no_winner();
             for (int r = window.first - top; r < window.end - top; r++)
                 /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the band holds its windows */

@@ -6,12 +6,12 @@
 #include <darkconv/block.h>
 
 /* One input. Two of them may be the same tensor, if the second accumulates. */
-typedef struct dc_operand {
+typedef struct dc_term {
     const float *x;
     size_t length; /* values in each image */
     float *dx;     /* null skips this gradient */
     dc_write mode;
-} dc_operand;
+} dc_term;
 
 typedef enum dc_weighting {
     DC_WEIGHTS_PLAIN,   /* u = w */
@@ -22,7 +22,7 @@ typedef enum dc_weighting {
 /* y = activation(sum of u * x). The first term has y's shape; each other is cut or padded with zeros to fit. */
 typedef struct dc_sum {
     size_t images, count;
-    const dc_operand *terms;
+    const dc_term *terms;
     dc_activation activation;
     const float *weights; /* [count, groups], or null for ones */
     size_t groups;        /* equal parts of an image that have weights of their own */
@@ -36,14 +36,14 @@ dc_status dc_sum_backward(const dc_sum *sum, float *dy, float *dweights);
 typedef enum dc_gating { DC_GATE_VALUES, DC_GATE_CHANNELS, DC_GATE_PIXELS } dc_gating;
 
 /* y = activation(x * gate), where the gate holds one number per value, channel or pixel of each image. */
-typedef struct dc_product {
+typedef struct dc_gated_product {
     size_t images, channels, pixels;
-    dc_operand input, gate; /* their lengths are unused */
+    dc_term input, gate; /* their lengths are unused */
     dc_gating gating;
     dc_activation activation;
-} dc_product;
+} dc_gated_product;
 
-void dc_product_forward(const dc_product *product, float *y);
-void dc_product_backward(const dc_product *product, float *dy);
+void dc_product_forward(const dc_gated_product *product, float *y);
+void dc_product_backward(const dc_gated_product *product, float *dy);
 
 #endif

@@ -98,9 +98,9 @@ void dc_maxpool_backward(const dc_pool *pool, const float *dy, const float *winn
 static inline void mean_plane(const pool_job *job, const float *from, float *to, bool backward) {
     size_t width = (size_t)job->pool.width;
     for (size_t i = 0, at = 0; i < job->out_height; i++) {
-        dc_window rows = dc_window_rows(&job->pool, (int)i);
+        dc_pool_window rows = dc_window_rows(&job->pool, (int)i);
         for (size_t j = 0; j < job->out_width; j++, at++) {
-            dc_window columns = dc_window_columns(&job->pool, (int)j);
+            dc_pool_window columns = dc_window_columns(&job->pool, (int)j);
             int count = (rows.end - rows.first) * (columns.end - columns.first);
             float share = count > 0 ? 1.F / (float)count : 0, sum = 0;
             for (int r = rows.first; r < rows.end; r++)

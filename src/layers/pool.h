@@ -16,16 +16,18 @@ static inline int dc_pool_out_height(const dc_pool *p) { return (p->height + p->
 static inline int dc_pool_out_width(const dc_pool *p) { return (p->width + p->padding - p->size) / p->stride_x + 1; }
 
 /* Along one axis: where an output's window starts, and the part [first, end) of the input that it covers. */
-typedef struct dc_window {
+typedef struct dc_pool_window {
     int corner, first, end;
-} dc_window;
+} dc_pool_window;
 
-static inline dc_window dc_window_at(const dc_pool *pool, int position, int extent) {
+static inline dc_pool_window dc_window_at(const dc_pool *pool, int position, int extent) {
     int corner = position - pool->padding / 2, end = corner + pool->size;
-    return (dc_window){corner, corner < 0 ? 0 : corner, end > extent ? extent : end};
+    return (dc_pool_window){corner, corner < 0 ? 0 : corner, end > extent ? extent : end};
 }
-static inline dc_window dc_window_rows(const dc_pool *p, int i) { return dc_window_at(p, i * p->stride_y, p->height); }
-static inline dc_window dc_window_columns(const dc_pool *p, int j) {
+static inline dc_pool_window dc_window_rows(const dc_pool *p, int i) {
+    return dc_window_at(p, i * p->stride_y, p->height);
+}
+static inline dc_pool_window dc_window_columns(const dc_pool *p, int j) {
     return dc_window_at(p, j * p->stride_x, p->width);
 }
 

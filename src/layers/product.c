@@ -4,18 +4,18 @@
 
 /* A row is one channel of one image. */
 typedef struct product_job {
-    dc_product product;
+    dc_gated_product product;
     const dc_span_kernels *spans;
     float *y; /* or dy */
 } product_job;
 
-static product_job job_for(const dc_product *product, float *y) {
+static product_job job_for(const dc_gated_product *product, float *y) {
     product_job job = {*product, dc_spans(), y};
     if (product->gating == DC_GATE_VALUES) job.product.pixels *= product->channels, job.product.channels = 1;
     return job;
 }
 
-static size_t gate_offset(const dc_product *product, dc_strip strip) {
+static size_t gate_offset(const dc_gated_product *product, dc_strip strip) {
     if (product->gating == DC_GATE_CHANNELS) return strip.row;
     return strip.row / product->channels * product->pixels + strip.first;
 }
@@ -36,14 +36,14 @@ static void forward_strip(const void *data, dc_strip strip) {
         dc_activate(job->product.activation, job->y + at, job->y + at, strip.count);
 }
 
-void dc_product_forward(const dc_product *product, float *y) {
+void dc_product_forward(const dc_gated_product *product, float *y) {
     product_job job = job_for(product, y);
     dc_split_strips(product->images * job.product.channels, job.product.pixels, forward_strip, &job);
 }
 
 static void backward_strip(const void *data, dc_strip strip) {
     const product_job *job = data;
-    const dc_product *product = &job->product;
+    const dc_gated_product *product = &job->product;
     size_t at = strip.row * product->pixels + strip.first;
     const float *x = product->input.x + at;
     float z[DC_STRIP], *dy = job->y + at;
@@ -71,7 +71,7 @@ static void backward_through_channels(const void *data, dc_strip strip) {
         backward_strip(job, (dc_strip){strip.row * job->product.channels + c, strip.first, strip.count});
 }
 
-void dc_product_backward(const dc_product *product, float *dy) {
+void dc_product_backward(const dc_gated_product *product, float *dy) {
     product_job job = job_for(product, dy);
     if (product->gating == DC_GATE_CHANNELS)
         dc_split_rows(product->images * product->channels, product->pixels, backward_strip, &job);

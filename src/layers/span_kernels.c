@@ -1,4 +1,4 @@
-#include "block/random.h"
+#include "base/random.h"
 #include "layers/kernels.h"
 #include "layers/vectors.h"
 

@@ -1,6 +1,6 @@
 #include "layers/split.h"
 
-#include "conv/parallel.h"
+#include "base/parallel.h"
 
 /* One core adds this many cached values in about 2 us, which is what it takes to start and join a team. */
 enum { WORTH_THREADS = 32768 };

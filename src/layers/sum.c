@@ -52,7 +52,7 @@ static overlap overlap_of(const sum_job *job, size_t term, dc_strip strip) {
 
 static void add_terms(const sum_job *job, dc_strip strip, const float *u, float *z) {
     const dc_span_kernels *spans = dc_spans();
-    const dc_operand *terms = job->sum->terms;
+    const dc_term *terms = job->sum->terms;
     const float *first = terms[0].x + overlap_of(job, 0, strip).at;
     size_t done = job->sum->count > 1 && terms[1].length >= terms[0].length ? 2 : 1;
     if (done == 2)
@@ -89,7 +89,7 @@ static void backward_strip(const void *data, dc_strip strip) {
         dc_activate_backward(sum->activation, z, dy, strip.count);
     }
     for (size_t k = 0; k < sum->count; k++) {
-        const dc_operand *term = &sum->terms[k];
+        const dc_term *term = &sum->terms[k];
         overlap part = overlap_of(job, k, strip);
         if (term->dx) spans->scale(term->dx + part.at, dy, u[k], part.count, term->mode);
         if (job->row_dots) job->row_dots[strip.row * sum->count + k] += spans->dot(dy, term->x + part.at, part.count);
@@ -122,7 +122,7 @@ static void add_weight_gradients(const sum_job *job, size_t group, float *dweigh
 dc_status dc_sum_backward(const dc_sum *sum, float *dy, float *dweights) {
     sum_job job = job_for(sum, dy);
     size_t rows = sum->images * job.groups, length = sum->terms[0].length;
-    for (const dc_operand *term = sum->terms; term < sum->terms + sum->count; term++)
+    for (const dc_term *term = sum->terms; term < sum->terms + sum->count; term++)
         if (term->dx && term->mode == DC_OVERWRITE && term->length > length)
             dc_zero_rows(term->dx + length, sum->images, term->length - length, term->length);
     if (!sum->weights || !dweights) {

@@ -1,6 +1,6 @@
 #include "plugin/plans.h"
 
-#include "conv/parallel.h"
+#include "base/parallel.h"
 #include "plugin/plugin.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* The on/off switch and the plugin's messages. */
 #include "plugin/plugin.h"
 
-#include "conv/parallel.h"
+#include "base/parallel.h"
 #include "plugin/route.h"
 #include "simd/isa.h"
 

@@ -2,7 +2,7 @@
  * leaves the previous file whole. */
 #include "plugin/files.h"
 
-#include "io/atomic_file.h"
+#include "base/atomic_file.h"
 #include "plugin/plugin.h"
 
 #include <errno.h>

@@ -61,6 +61,19 @@ DC_INLINE void dc_vstore_first(float *p, dc_vec v, ptrdiff_t count) {
         dc_vstore_masked(p, dc_vmask(dc_lane_bits(0, count)), v);
 }
 
+/* For the channels of a channels-last map (map.h), of which `left` remain, counting its padding. Only a vector of 16
+ * lanes can reach past that padding, by half. */
+DC_INLINE dc_vec dc_vload_padded(const float *p, ptrdiff_t left) {
+    return DC_LANES <= 8 ? dc_vload(p) : dc_vload_masked(p, dc_vmask(left > 8 ? 0xffff : 0xff));
+}
+
+DC_INLINE void dc_vstore_padded(float *p, dc_vec v, ptrdiff_t left) {
+    if (DC_LANES <= 8)
+        dc_vstore(p, v);
+    else
+        dc_vstore_masked(p, dc_vmask(left > 8 ? 0xffff : 0xff), v);
+}
+
 /* e^x with x held to [-87, 87], so that the result is a normal number; NaN stays NaN.
  * x = n ln 2 + r with |r| <= ln 2 / 2, and e^r is a minimax polynomial: relative error under 5e-7.
  * Inline, it makes swish 2.0 (AVX-512) and 2.2 (AVX2) times as fast as with SLEEF's expf, on Zen 5. */

@@ -1,6 +1,6 @@
 #include "torch/parameters.h"
 
-#include "block/random.h"
+#include "base/random.h"
 
 #include <darkconv/torch.h>
 

@@ -2,7 +2,7 @@
 #ifndef DC_TORCH_TRANSFER_H
 #define DC_TORCH_TRANSFER_H
 
-#include "io/atomic_file.h"
+#include "base/atomic_file.h"
 #include "torch/graph.h"
 #include "torch/parameters.h"
 

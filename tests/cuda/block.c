@@ -1,6 +1,6 @@
 /* The CUDA layer against the double-precision twin, on seeded random shapes of every route. */
 #include "cuda/block.h"
-#include "block/random.h"
+#include "base/random.h"
 #include "block/reference.h"
 #include "cuda/device.h"
 #include "support/shapes.h"

@@ -49,7 +49,7 @@ static void add_weight_differences(const dc_sum *sum, double *w, const float *dy
 
 START_TEST(sums) {
     start_run(_i);
-    dc_operand terms[TERMS];
+    dc_term terms[TERMS];
     written dx[TERMS];
     dc_sum sum = {IMAGES, (size_t)random_int(1, TERMS), terms, .weighting = _i / 3 % 3};
     sum.groups = (size_t)random_int(1, MAX_GROUPS), sum.activation = linear_or_tanh();
@@ -57,7 +57,7 @@ START_TEST(sums) {
     for (size_t k = 0; k < sum.count; k++) {
         size_t own = k == 0 || one_in(2) ? length : (size_t)random_int(1, 2 * (int)length);
         dx[k] = written_either_way(IMAGES * own);
-        terms[k] = (dc_operand){random_values(IMAGES * own), own, dx[k].actual, dx[k].mode};
+        terms[k] = (dc_term){random_values(IMAGES * own), own, dx[k].actual, dx[k].mode};
     }
     float weights[TERMS * MAX_GROUPS], *dy = random_values(IMAGES * length);
     double w[TERMS * MAX_GROUPS];
@@ -79,14 +79,14 @@ START_TEST(sums) {
 }
 END_TEST
 
-static size_t gate_of(const dc_product *p, size_t i) {
+static size_t gate_of(const dc_gated_product *p, size_t i) {
     if (p->gating == DC_GATE_PIXELS) return i / p->pixels / p->channels * p->pixels + i % p->pixels;
     return p->gating == DC_GATE_CHANNELS ? i / p->pixels : i;
 }
 
 START_TEST(products) {
     start_run(_i);
-    dc_product p = {IMAGES, (size_t)random_int(1, 12), .gating = _i / 3 % 3};
+    dc_gated_product p = {IMAGES, (size_t)random_int(1, 12), .gating = _i / 3 % 3};
     p.pixels = (size_t)random_int(1, 3000), p.activation = linear_or_tanh();
     size_t count = IMAGES * p.channels * p.pixels, gates = gate_of(&p, count - 1) + 1;
     written y = written_in(DC_OVERWRITE, count), dx = written_either_way(count), dgate = written_either_way(gates);
@@ -96,7 +96,7 @@ START_TEST(products) {
         y.expected[i] = (float)activated(p.activation, x[i] * g);
         dx.expected[i] += dz * g, dgate.expected[gate_of(&p, i)] += dz * x[i];
     }
-    p.input = (dc_operand){x, 0, dx.actual, dx.mode}, p.gate = (dc_operand){gate, 0, dgate.actual, dgate.mode};
+    p.input = (dc_term){x, 0, dx.actual, dx.mode}, p.gate = (dc_term){gate, 0, dgate.actual, dgate.mode};
     dc_product_forward(&p, y.actual);
     dc_product_backward(&p, dy);
     assert_written(y, 1e-5);

@@ -1,6 +1,6 @@
 #include "invariants.h"
 
-#include "io/text.h"
+#include "base/text.h"
 
 #include <darkconv/edit.h>
 #include <darkconv/weights.h>

@@ -1,6 +1,6 @@
+#include "base/atomic_file.h"
 #include "cli/cli.h"
 #include "cli/tool.h"
-#include "io/atomic_file.h"
 
 #include <darkconv/edit.h>
 

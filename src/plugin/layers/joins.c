@@ -32,14 +32,14 @@ static void route_backward(layer l, network_state state) {
 const dc_passes dc_route_passes = {.forward = route_forward, .backward = route_backward};
 
 /* The layer before, and another by its index. A backward pass claims their deltas, and must use them in that order. */
-static dc_operand input_operand(const layer *l, const network_state *state, bool backward) {
+static dc_term input_operand(const layer *l, const network_state *state, bool backward) {
     dc_target target = backward ? dc_claim_input(state) : (dc_target){0};
-    return (dc_operand){state->input, (size_t)l->inputs, target.dx, target.mode};
+    return (dc_term){state->input, (size_t)l->inputs, target.dx, target.mode};
 }
 
-static dc_operand layer_operand(const network *net, int index, bool backward) {
+static dc_term layer_operand(const network *net, int index, bool backward) {
     dc_target target = backward ? dc_claim_layer(net, index) : (dc_target){0};
-    return (dc_operand){net->layers[index].output, (size_t)net->layers[index].outputs, target.dx, target.mode};
+    return (dc_term){net->layers[index].output, (size_t)net->layers[index].outputs, target.dx, target.mode};
 }
 
 /* An [activation] is a shortcut with no sources. */
@@ -47,7 +47,7 @@ static void run_sum(const layer *l, const network_state *state, bool backward) {
     static const dc_weighting weightings[] = {[NO_NORMALIZATION] = DC_WEIGHTS_PLAIN,
                                               [RELU_NORMALIZATION] = DC_WEIGHTS_RELU,
                                               [SOFTMAX_NORMALIZATION] = DC_WEIGHTS_SOFTMAX};
-    dc_operand terms[l->n + 1];
+    dc_term terms[l->n + 1];
     terms[0] = input_operand(l, state, backward);
     for (int i = 0; i < l->n; i++) terms[i + 1] = layer_operand(&state->net, l->input_layers[i], backward);
     dc_sum sum = {.images = (size_t)l->batch,
@@ -69,25 +69,25 @@ static void sum_backward(layer l, network_state state) { run_sum(&l, &state, tru
 const dc_passes dc_sum_passes = {.forward = sum_forward, .backward = sum_backward};
 
 /* The layer before is the gate. Resizing keeps only these layers' output sizes up to date. */
-static dc_product product_of(const layer *l, const network_state *state, bool backward) {
-    dc_product product = {.images = (size_t)l->batch,
-                          .channels = (size_t)l->out_c,
-                          .pixels = (size_t)l->out_h * (size_t)l->out_w,
-                          .input = layer_operand(&state->net, l->index, backward),
-                          .gating = l->scale_wh ? DC_GATE_PIXELS : DC_GATE_CHANNELS,
-                          .activation = dc_activation_of(l)};
+static dc_gated_product product_of(const layer *l, const network_state *state, bool backward) {
+    dc_gated_product product = {.images = (size_t)l->batch,
+                                .channels = (size_t)l->out_c,
+                                .pixels = (size_t)l->out_h * (size_t)l->out_w,
+                                .input = layer_operand(&state->net, l->index, backward),
+                                .gating = l->scale_wh ? DC_GATE_PIXELS : DC_GATE_CHANNELS,
+                                .activation = dc_activation_of(l)};
     product.gate = input_operand(l, state, backward);
     if (l->type == SAM) product.gating = DC_GATE_VALUES;
     return product;
 }
 
 static void product_forward(layer l, network_state state) {
-    dc_product product = product_of(&l, &state, false);
+    dc_gated_product product = product_of(&l, &state, false);
     dc_product_forward(&product, l.output);
 }
 
 static void product_backward(layer l, network_state state) {
-    dc_product product = product_of(&l, &state, true);
+    dc_gated_product product = product_of(&l, &state, true);
     dc_product_backward(&product, l.delta);
 }
 

@@ -1,8 +1,7 @@
-/* Seeded random numbers and shapes, the same on every machine. */
-#ifndef DC_BLOCK_RANDOM_H
-#define DC_BLOCK_RANDOM_H
+/* Seeded random numbers, the same on every machine. */
+#ifndef DC_BASE_RANDOM_H
+#define DC_BASE_RANDOM_H
 
-#include <darkconv/conv.h>
 #include <stdint.h>
 
 /* Uniform in [0, 1). */
@@ -16,8 +15,5 @@ static inline uint32_t dc_scramble(uint32_t x) {
     x = (x ^ x >> 13) * 0xc2b2ae35U;
     return x ^ x >> 16;
 }
-
-/* A shape that the algorithm takes, small enough for the twin, with tails in every dimension. */
-dc_conv_shape dc_random_shape(uint64_t *state, dc_algorithm algorithm);
 
 #endif

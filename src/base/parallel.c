@@ -1,11 +1,21 @@
-#include "conv/parallel.h"
+#include "base/parallel.h"
 
-#include "conv/geometry.h"
+#include "base/integers.h"
 
 #include <omp.h>
 #include <stdatomic.h>
 
-int dc_default_threads(void) { return (int)dc_min(omp_get_max_threads(), DC_MOST_THREADS); }
+static _Thread_local int chosen_threads;
+
+int dc_default_threads(void) {
+    return (int)dc_min(chosen_threads ? chosen_threads : omp_get_max_threads(), DC_MOST_THREADS);
+}
+
+int dc_use_threads(int threads) {
+    int before = chosen_threads;
+    chosen_threads = threads;
+    return before;
+}
 
 void dc_each_worker(int workers, dc_work *work, const void *context) {
     if (workers == 1) { /* even a team of one costs libgomp an allocation */

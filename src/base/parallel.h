@@ -1,6 +1,6 @@
 /* The one place where the CPU's passes start threads. */
-#ifndef DC_CONV_PARALLEL_H
-#define DC_CONV_PARALLEL_H
+#ifndef DC_BASE_PARALLEL_H
+#define DC_BASE_PARALLEL_H
 
 #include <stddef.h>
 
@@ -8,6 +8,9 @@ enum { DC_MOST_THREADS = 256 };
 
 /* OpenMP's setting for the calling thread, up to DC_MOST_THREADS. */
 int dc_default_threads(void);
+
+/* Sets what dc_default_threads() gives on the calling thread; 0 restores the default. Returns the setting before. */
+int dc_use_threads(int threads);
 
 typedef void dc_work(const void *context, ptrdiff_t index);
 

@@ -1,6 +1,6 @@
 /* Other people's bytes as text that is safe to show. */
-#ifndef DC_IO_TEXT_H
-#define DC_IO_TEXT_H
+#ifndef DC_BASE_TEXT_H
+#define DC_BASE_TEXT_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "io/text.h"
+#include "base/text.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Replaces a file all at once: after a failure or a kill, the old one is whole. */
-#ifndef DC_IO_ATOMIC_FILE_H
-#define DC_IO_ATOMIC_FILE_H
+#ifndef DC_BASE_ATOMIC_FILE_H
+#define DC_BASE_ATOMIC_FILE_H
 
 #include <darkconv/base.h>
 
