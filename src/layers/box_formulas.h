@@ -2,6 +2,7 @@
 #ifndef DC_LAYERS_BOX_FORMULAS_H
 #define DC_LAYERS_BOX_FORMULAS_H
 
+#include "layers/loss_types.h"
 #include "simd/vec.h"
 
 #include <math.h>
@@ -11,8 +12,6 @@
 typedef struct dc_box {
     float x, y, w, h;
 } dc_box;
-
-typedef enum dc_box_loss { DC_BOX_MSE, DC_BOX_IOU, DC_BOX_GIOU, DC_BOX_DIOU, DC_BOX_CIOU } dc_box_loss;
 
 /* A predicted box and a true one along one axis. `shared` is negative where they are apart. */
 typedef struct dc_box_axis {

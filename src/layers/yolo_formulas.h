@@ -38,12 +38,6 @@ typedef struct dc_yolo_cell {
     int anchor, row, column;
 } dc_yolo_cell;
 
-/* Sums over the assignments, and over the squares of the deltas. */
-typedef struct dc_yolo_totals {
-    float iou, giou, box_squares, other_squares;
-    int assigned, rewritten;
-} dc_yolo_totals;
-
 DC_INLINE ptrdiff_t dc_yolo_entry(const dc_yolo *yolo, int entry) {
     return (ptrdiff_t)entry * yolo->rows * yolo->columns;
 }
