@@ -2,6 +2,8 @@
 #ifndef DC_PARSER_CODES_H
 #define DC_PARSER_CODES_H
 
+#include <darkconv/diagnostics.h>
+
 typedef enum dc_level {
     DC_LEVEL_FATAL,      /* Darknet refuses or crashes: an error */
     DC_LEVEL_MISREAD,    /* Darknet runs on with something else: an error, but a warning under as_darknet */
@@ -74,6 +76,13 @@ typedef enum dc_level {
     X(WEIGHTS_UNCHECKED, "weights-unchecked", NOTE, "Errors in the cfg hide how long the weights file should be.") \
     X(DATA_CLASSES, "data-classes", MISREAD, "A `.data` file's `classes` is not the network's.") \
     X(DATA_NAMES, "data-names", MISREAD, "The list of names is unreadable, or is not one line per class.") \
+    X(DATA_FOLDER, "data-folder", ODD, "A path leads to its file only from another folder than the current one.") \
+    X(DATA_TEXT, "data-text", MISREAD, "A list, names or label file is not plain text, or is in an encoding that Darknet misreads.") \
+    X(LIST_LINE, "list-line", MISREAD, "A line of an image list is blank, or has quotes, backslashes or spaces around its path.") \
+    X(LABEL_SYNTAX, "label-syntax", MISREAD, "A label is not five plain numbers: decimal commas, extra columns, a polygon.") \
+    X(LABEL_CLASS, "label-class", MISREAD, "A label's class is out of range, or given by name.") \
+    X(LABEL_UNITS, "label-units", MISREAD, "A box is in pixels or given by its corners, not as a centre and size in fractions.") \
+    X(LABEL_BOX, "label-box", ODD, "A box is empty, repeated, outside its image or too small to learn from.") \
     X(RETARGET, "retarget", FATAL, "`edit` finds nothing that it can change to meet the request.")
 /* clang-format on */
 
@@ -89,5 +98,10 @@ typedef struct dc_code_info {
 } dc_code_info;
 
 extern const dc_code_info dc_codes[DC_CODE_COUNT];
+
+/* `code` is a dc_code, perhaps with DC_HARMLESS or DC_CRASHES. */
+const dc_code_info *dc_code_info_of(int code);
+dc_level dc_level_of(int code);
+dc_severity dc_severity_of(dc_level level, bool as_darknet);
 
 #endif

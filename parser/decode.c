@@ -1,23 +1,17 @@
 /* A file's bytes as text for the reader, or the reason why they are not text at all. */
+#include "bytes.h"
 #include "reader.h"
 #include "sniff.h"
 
-#include <iconv.h>
 #include <string.h>
 
 dc_span dc_first_line(const dc_source *source) { return (dc_span){source->text, source->text, source->text, 1}; }
 
 static bool decode_utf16(dc_source *source, const char *bytes, size_t size) {
-    if (size < 2 || (memcmp(bytes, "\xFF\xFE", 2) != 0 && memcmp(bytes, "\xFE\xFF", 2) != 0)) return false;
-    size_t room = 2 * size;
-    char *text = dc_allocate(&source->arena, room + 1, 1), *out = text, *in = (char *)bytes;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1) return false;
-    bool converted = iconv(converter, &in, &size, &out, &room) != (size_t)-1;
-    iconv_close(converter);
-    if (!converted) return false;
+    if (!dc_is_utf16(bytes, size)) return false;
+    char *text = dc_allocate(&source->arena, 2 * size + 1, 1);
+    if (!dc_convert_utf16(bytes, size, text, &source->size)) return false;
     source->text = text;
-    source->size = (size_t)(out - text);
     return true;
 }
 
@@ -47,13 +41,6 @@ static dc_status refuse_other_files(dc_source *source, const char *bytes, size_t
     return DC_INVALID;
 }
 
-static bool convert_lone_returns(dc_source *source) {
-    char *text = (char *)source->text, *first = strchr(text, '\r'), *newline = strchr(text, '\n');
-    if (!first || !first[strspn(first, "\r\n")] || (newline && newline[1])) return false;
-    for (char *at = first; at; at = strchr(at, '\r')) *at = '\n';
-    return true;
-}
-
 static bool has_too_many_lines(const char *text) {
     int lines = 0;
     for (const char *at = strchr(text, '\n'); at && lines <= DC_MAX_CFG_LINES; at = strchr(at + 1, '\n')) lines++;
@@ -69,7 +56,7 @@ dc_status dc_decode(dc_source *source, const char *bytes, size_t size, const cha
         source->text = dc_copy_text(&source->arena, bytes, size);
         source->size = size;
     }
-    bool returns = convert_lone_returns(source);
+    bool returns = dc_convert_lone_returns((char *)source->text);
     if (has_too_many_lines(source->text)) {
         dc_report(source, DC_CODE_LIMIT, dc_first_line(source),
                   "the file is longer than the limit of %d lines for a %s", DC_MAX_CFG_LINES, kind);

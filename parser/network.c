@@ -1,4 +1,5 @@
 /* The public face of the parser: runs the stages, and answers questions about the result. */
+#include "bytes.h"
 #include "model.h"
 
 #include <limits.h>
@@ -81,7 +82,8 @@ dc_status dc_network_read(FILE *stream, const char *name, const dc_read_options 
     char *bytes;
     size_t size;
     *out = NULL;
-    dc_status status = dc_read_stream(stream, name ? name : "<cfg>", diagnostics, &bytes, &size);
+    dc_status status = dc_read_stream(stream, DC_MAX_CFG_BYTES, &bytes, &size);
+    if (status == DC_IO_ERROR) return dc_unreadable(name ? name : "<cfg>", diagnostics);
     return status == DC_OK ? parse_and_free(bytes, size, name, options, diagnostics, out) : status;
 }
 
@@ -90,7 +92,8 @@ dc_status dc_network_load(const char *path, const dc_read_options *options, dc_d
     char *bytes;
     size_t size;
     *out = NULL;
-    dc_status status = dc_read_path(path, diagnostics, &bytes, &size);
+    dc_status status = dc_read_path(path, DC_MAX_CFG_BYTES, &bytes, &size);
+    if (status == DC_IO_ERROR) return dc_unreadable(path, diagnostics);
     return status == DC_OK ? parse_and_free(bytes, size, path, options, diagnostics, out) : status;
 }
 

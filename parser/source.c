@@ -11,17 +11,24 @@ enum { MOST_SHOWN = 500 }; /* of each severity, for one file */
 #define DC_CODE_ROW(id, name, level, doc) {name, doc, DC_LEVEL_##level},
 const dc_code_info dc_codes[DC_CODE_COUNT] = {DC_CODES(DC_CODE_ROW)};
 
-static dc_severity severity_of(dc_level level, bool as_darknet) {
+const dc_code_info *dc_code_info_of(int code) { return &dc_codes[code & ~(DC_HARMLESS | DC_CRASHES)]; }
+
+dc_level dc_level_of(int code) {
+    if (code & DC_HARMLESS) return DC_LEVEL_ODD;
+    return code & DC_CRASHES ? DC_LEVEL_FATAL : dc_code_info_of(code)->level;
+}
+
+dc_severity dc_severity_of(dc_level level, bool as_darknet) {
     if (level == DC_LEVEL_FATAL || (level == DC_LEVEL_MISREAD && !as_darknet)) return DC_ERROR;
     return level == DC_LEVEL_NOTE ? DC_NOTE : DC_WARNING;
 }
 
 void dc_vreport(dc_source *source, int code, dc_span at, const char *format, va_list args) {
-    const dc_code_info *info = &dc_codes[code & ~(DC_HARMLESS | DC_CRASHES)];
-    source->last_level = code & DC_HARMLESS ? DC_LEVEL_ODD : code & DC_CRASHES ? DC_LEVEL_FATAL : info->level;
+    const dc_code_info *info = dc_code_info_of(code);
+    source->last_level = dc_level_of(code);
     bool about_anchors = info == &dc_codes[DC_CODE_HEAD_ANCHORS] || info == &dc_codes[DC_CODE_HEAD_MASK];
     dc_severity severity =
-        severity_of(source->last_level, source->as_darknet || (source->lenient_anchors && about_anchors));
+        dc_severity_of(source->last_level, source->as_darknet || (source->lenient_anchors && about_anchors));
     source->last_was_error = severity == DC_ERROR;
     int earlier = source->counts[severity]++;
     source->last_stored = earlier < MOST_SHOWN && dc_diagnostics_vadd(source->diagnostics, severity, info->name,
@@ -111,25 +118,4 @@ dc_status dc_unreadable(const char *name, dc_diagnostics *diagnostics) {
                        strerror(cause));
     errno = cause;
     return DC_IO_ERROR;
-}
-
-dc_status dc_read_stream(FILE *stream, const char *name, dc_diagnostics *diagnostics, char **bytes, size_t *size) {
-    *bytes = malloc(DC_MAX_CFG_BYTES + 1); /* Only the pages that are filled cost anything. */
-    if (!*bytes) return DC_NO_MEMORY;
-    *size = fread(*bytes, 1, DC_MAX_CFG_BYTES + 1, stream);
-    if (!ferror(stream)) return DC_OK;
-    free(*bytes);
-    *bytes = NULL;
-    return dc_unreadable(name, diagnostics);
-}
-
-dc_status dc_read_path(const char *path, dc_diagnostics *diagnostics, char **bytes, size_t *size) {
-    *bytes = NULL;
-    FILE *stream = fopen(path, "rbe");
-    if (!stream) return dc_unreadable(path, diagnostics);
-    dc_status status = dc_read_stream(stream, path, diagnostics, bytes, size);
-    int cause = errno;
-    fclose(stream);
-    errno = cause;
-    return status;
 }

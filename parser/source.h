@@ -45,9 +45,6 @@ void dc_add_change(dc_source *source, dc_span span, const char *text);
 /* The source's text with `changes` made, in `arena`. Of two that overlap, the first in the file is made. */
 char *dc_apply_changes(dc_arena *arena, const dc_source *source, const dc_change *changes, bool only_for_loading);
 
-/* Reads up to DC_MAX_CFG_BYTES + 1 bytes into memory to free(). Failing to read adds a diagnostic. */
-dc_status dc_read_stream(FILE *stream, const char *name, dc_diagnostics *diagnostics, char **bytes, size_t *size);
-dc_status dc_read_path(const char *path, dc_diagnostics *diagnostics, char **bytes, size_t *size);
 /* Adds the diagnostic for errno, keeps errno, and returns DC_IO_ERROR. */
 dc_status dc_unreadable(const char *name, dc_diagnostics *diagnostics);
 

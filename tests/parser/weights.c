@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static dc_weights_fit fit;
 
@@ -171,7 +172,8 @@ START_TEST(data_files_are_checked_against_the_heads) {
     char *cfg;
     dc_edit_text(detector, strlen(detector), "t.cfg", &(dc_edit){.classes = 2}, NULL, &cfg);
     parse(keep(cfg));
-    scratch_file("obj.names", data_files[_i].names, strlen(data_files[_i].names));
+    const char *names = scratch_file("obj.names", data_files[_i].names, strlen(data_files[_i].names));
+    ck_assert_int_eq(chdir(replaced(names, "obj.names", "")), 0);
     dc_status status =
         dc_data_check(network, scratch_file("obj.data", data_files[_i].data, strlen(data_files[_i].data)), found);
     if (data_files[_i].code)
