@@ -73,6 +73,7 @@ typedef enum dc_level {
     X(WEIGHTS_NAN, "weights-nan", MISREAD, "The weights file holds NaN or infinity.") \
     X(WEIGHTS_VALUES, "weights-values", ODD, "The weights file holds a negative variance, or ends in zeros.") \
     X(WEIGHTS_BACKBONE, "weights-backbone", NOTE, "The weights file ends exactly at a layer, as a backbone does.") \
+    X(WEIGHTS_NEW_HEADS, "weights-new-heads", ODD, "Training starts from weights for another number of classes, so the heads start afresh.") \
     X(WEIGHTS_UNCHECKED, "weights-unchecked", NOTE, "Errors in the cfg hide how long the weights file should be.") \
     X(DATA_CLASSES, "data-classes", MISREAD, "A `.data` file's `classes` is not the network's.") \
     X(DATA_NAMES, "data-names", MISREAD, "The list of names is unreadable, or is not one line per class.") \
@@ -83,6 +84,10 @@ typedef enum dc_level {
     X(LABEL_CLASS, "label-class", MISREAD, "A label's class is out of range, or given by name.") \
     X(LABEL_UNITS, "label-units", MISREAD, "A box is in pixels or given by its corners, not as a centre and size in fractions.") \
     X(LABEL_BOX, "label-box", ODD, "A box is empty, repeated, outside its image or too small to learn from.") \
+    X(UNSUPPORTED, "unsupported", FATAL, "The engine does not run this layer or key.") \
+    X(ENGINE_USE, "engine-use", FATAL, "A call to the engine has a bad argument or comes out of order.") \
+    X(NO_MEMORY, "no-memory", FATAL, "Memory ran out.") \
+    X(UNWRITABLE, "unwritable", FATAL, "The file cannot be written.") \
     X(RETARGET, "retarget", FATAL, "`edit` finds nothing that it can change to meet the request.")
 /* clang-format on */
 

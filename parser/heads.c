@@ -99,7 +99,7 @@ static bool is_sure(const dc_node *head) { return !((head->unknown | head->doubt
 static void check_classes(const dc_node *head, const dc_node *model, bool classes_agree) {
     int classes = dc_int(head, "classes"), others = model ? dc_int(model, "classes") : classes;
     if (!is_sure(head)) return;
-    if (classes != others && classes_fitting(head) == others) {
+    if (classes != others && others && classes_fitting(head) == others) {
         dc_complain(head, "classes", DC_CODE_HEAD_FILTERS,
                     "classes=%d here, but the head of line %d and the %.0f filters before this one are for %d, so "
                     "Darknet refuses it; write classes=%d, or filters=%.0f and the same classes in every head",
@@ -216,6 +216,23 @@ static void check_activation(const dc_node *head) {
                 before->layer.activation, wanted);
 }
 
+/* Darknet runs these as they are written. */
+static void check_zeros(const dc_node *head) {
+    const double *anchors;
+    int count = dc_layer_list(&head->layer, "anchors", &anchors);
+    for (int i = 0; i < count && i / 2 < dc_int(head, "num") && dc_sure(head, "anchors"); i++) {
+        if (anchors[i] != 0) continue;
+        dc_complain(head, "anchors", DC_CODE_HEAD_ANCHORS | DC_HARMLESS,
+                    "anchor %d has a %s of 0, so every box that it predicts is empty; were there empty boxes among "
+                    "those that it was clustered from?",
+                    i / 2, i % 2 ? "height" : "width");
+        break;
+    }
+    if (dc_int(head, "classes") == 0 && head->layer.type != DC_LAYER_DETECTION)
+        dc_complain(head, "classes", DC_CODE_OUT_OF_RANGE | DC_HARMLESS,
+                    "with classes=0 Darknet's loader drops every box; one kind of object is classes=1");
+}
+
 /* What the heads say together. */
 typedef struct survey {
     const dc_node *model; /* a head that fits its input and, if most of those agree, has their classes */
@@ -259,5 +276,6 @@ void dc_check_heads(dc_network *network) {
         if (network->source.counts[DC_ERROR] > errors && whole && !fits(head)) continue;
         check_classes(head, all.model, all.classes_agree);
         check_activation(head);
+        check_zeros(head);
     }
 }

@@ -1,10 +1,12 @@
 /* A part's entries as its section's keys: misspelt, repeated, unknown and missing ones. */
+#include "hosts.h"
 #include "model.h"
 
 #include <string.h>
 
 static bool is_exact(const dc_node *node, const dc_entry *entry, const dc_key **key) {
     *key = dc_find_key(node->section, entry->stock_key);
+    if (!*key) *key = dc_find_host_key(node->network->options.host, node->section, entry->stock_key);
     return *key;
 }
 

@@ -32,16 +32,20 @@ static void add(builder *b, const char *name, int rank, double d0, double d1, do
     /* dontloadscales does not reach the inner layers of a recurrent one, nor [batchnorm]. */
     bool skipped = dc_int(b->node, "dontload") ||
                    (norm && !*b->part && b->node->layer.batch_normalize && dc_int(b->node, "dontloadscales"));
+    int filters_in_file = b->node->layer.type == DC_LAYER_CONVOLUTIONAL ? dc_int(b->node, "numload") : 0;
     dc_tensor *tensor = &b->tensors[b->count++];
-    *tensor = (dc_tensor){b->part,
-                          name,
-                          rank,
-                          {(int)d0, (int)d1, (int)d2, (int)d3},
-                          (int64_t)count,
-                          network->saved_bytes,
-                          skipped ? -1 : network->loaded_bytes};
-    network->saved_bytes += 4 * tensor->count;
-    if (!skipped) network->loaded_bytes += 4 * tensor->count;
+    *tensor = (dc_tensor){.part = b->part,
+                          .name = name,
+                          .rank = rank,
+                          .dims = {(int)d0, (int)d1, (int)d2, (int)d3},
+                          .count = (int64_t)count,
+                          .offset = network->saved_bytes,
+                          .load_offset = skipped ? -1 : network->loaded_bytes,
+                          .load_count = (int64_t)count};
+    if (filters_in_file > 0 && filters_in_file < d0) tensor->load_count = (int64_t)(count / d0) * filters_in_file;
+    if (skipped) tensor->load_count = 0;
+    if (!dc_int(b->node, "dontsave")) network->saved_bytes += 4 * tensor->count;
+    network->loaded_bytes += 4 * tensor->load_count;
     if (!statistic) b->node->layer.parameters += tensor->count;
 }
 
@@ -95,6 +99,7 @@ static void add_recurrent(builder *b) {
     void (*add_inner)(builder *, const char *, double, double) = images ? add_convolution : add_connected;
     double in = images ? node->in.channels : dc_volume(&node->in), out = node->out.channels,
            hidden = dc_int(node, "hidden");
+    if (node->layer.type == DC_LAYER_RNN && node->network->options.host == DC_HOST_PJREDDIE) hidden = out;
     if (node->layer.type == DC_LAYER_RNN || node->layer.type == DC_LAYER_CRNN) {
         add_inner(b, "input", in, hidden);
         add_inner(b, "self", hidden, hidden);
@@ -148,7 +153,7 @@ static void add_layer(builder *b) {
     case DC_LAYER_SHORTCUT: add_shortcut(b); break;
     case DC_LAYER_IMPLICIT: add(b, "weights", 2, node->out.channels, node->out.extent[DC_ROWS], 1, 1); break;
     case DC_LAYER_BATCHNORM:
-        add_vector(b, "biases", node->out.channels);
+        if (node->network->options.host != DC_HOST_PJREDDIE) add_vector(b, "biases", node->out.channels);
         add_batch_norm(b, node->out.channels);
         b->maps = 2 * values;
         break;
@@ -157,6 +162,30 @@ static void add_layer(builder *b) {
     default: break;
     }
     add_maps(b, values);
+}
+
+static double bytes_per_output(const dc_layer *layer) {
+    double bytes = 0;
+    for (int i = 0; i < layer->tensor_count; i++)
+        bytes += 4.0 * (double)layer->tensors[i].load_count / layer->tensors[i].dims[0];
+    return bytes;
+}
+
+/* How a .weights file grows with the number of classes. */
+static void measure_classes(dc_network *network) {
+    dc_node *end = network->nodes + network->size;
+    for (const dc_node *node = network->nodes; node < end; node++) {
+        const char *key;
+        const dc_node *feeder = dc_is_head(node) || node == network->classifier ? dc_feeder(node, &key) : NULL;
+        if (!feeder) continue;
+        double outputs_per_class = dc_is_head(node) ? dc_inputs_per_class(node) : 1;
+        network->nodes[feeder->layer.index].bytes_per_class = bytes_per_output(&feeder->layer) * outputs_per_class;
+        network->weighted_classes = dc_is_head(node) ? dc_int(node, "classes") : feeder->out.channels;
+    }
+    for (dc_node *node = network->nodes; node < end; node++) {
+        node->bytes_per_class_before = network->bytes_per_class;
+        network->bytes_per_class += node->bytes_per_class;
+    }
 }
 
 void dc_measure(dc_network *network) {
@@ -184,4 +213,5 @@ void dc_measure(dc_network *network) {
         totals->training_bytes += layer->training_bytes;
     }
     totals->training_bytes += 4 * (workspace + images * dc_volume(&net->out));
+    measure_classes(network);
 }

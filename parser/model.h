@@ -41,6 +41,8 @@ typedef struct dc_node {
     int zoom;             /* a layer with no window multiplies its size by this, or divides by its negative */
     int fixed[DC_AXES];   /* or has this size */
     dc_flow in, out;
+    double bytes_per_class;        /* what one more class adds to this layer's part of a .weights file, */
+    double bytes_per_class_before; /* and to all the layers before it */
 } dc_node;
 
 struct dc_network {
@@ -58,6 +60,8 @@ struct dc_network {
     bool resnet_reported;
     bool layout_known; /* whether every layer's tensors are */
     int64_t saved_bytes, loaded_bytes;
+    double bytes_per_class;
+    int weighted_classes; /* the number of classes that those are for */
     dc_totals totals;
 };
 

@@ -55,6 +55,7 @@ dc_status dc_network_parse(const char *text, size_t size, const char *name, cons
     dc_network *network = *out = calloc(1, sizeof *network);
     if (!network) return DC_NO_MEMORY;
     if (options) network->options = *options;
+    if (!dc_host_name(network->options.host)) network->options.host = DC_HOST_ALEXEYAB;
     network->source.as_darknet = network->options.as_darknet;
     network->source.lenient_anchors = network->options.lenient_anchors;
     network->source.diagnostics = diagnostics;
@@ -95,6 +96,15 @@ dc_status dc_network_load(const char *path, const dc_read_options *options, dc_d
     dc_status status = dc_read_path(path, DC_MAX_CFG_BYTES, &bytes, &size);
     if (status == DC_IO_ERROR) return dc_unreadable(path, diagnostics);
     return status == DC_OK ? parse_and_free(bytes, size, path, options, diagnostics, out) : status;
+}
+
+dc_status dc_network_resize(const dc_network *network, int width, int height, dc_diagnostics *diagnostics,
+                            dc_network **out) {
+    dc_read_options options = network->options;
+    if (width) options.width = width;
+    if (height) options.height = height;
+    const dc_source *source = &network->source;
+    return dc_network_parse(source->text, source->size, source->name, &options, diagnostics, out);
 }
 
 void dc_network_destroy(dc_network *network) {

@@ -8,6 +8,8 @@
 
 /* clang-format off */
 static const dc_bounds count = {1, INT_MAX, DC_CODE_BAD_VALUE, "at least 1", "crashes or builds an empty layer"};
+static const dc_bounds amount = {0, INT_MAX, DC_CODE_BAD_VALUE, "at least 0", "crashes or builds an empty layer"};
+static const dc_bounds taken_as_one = {1, INT_MAX, DC_CODE_OUT_OF_RANGE | DC_HARMLESS, "at least 1", "takes it as 1"};
 static const dc_bounds one_or_more = {1, INT_MAX, DC_CODE_OUT_OF_RANGE, "at least 1", "runs on regardless"};
 static const dc_bounds pixels = {0, INT_MAX, DC_CODE_BAD_VALUE, "at least 0", "reads outside its buffers"};
 static const dc_bounds not_negative = {0, FLT_MAX, DC_CODE_OUT_OF_RANGE, "at least 0", "uses it as it is"};
@@ -143,7 +145,7 @@ static const dc_key convolution[] = {
     INT("pad", 0, "A switch, not pixels: 1 sets `padding` to `size`/2.", .range = &pixels, .flags = DC_SETS_SIZE),
     INT("padding", 0, "Zeros on each side, times `dilation`; ignored under `pad=1`.", .range = &pixels, .flags = DC_SETS_SIZE),
     COUNT("dilation", 1, "Distance between the kernel's taps.", .flags = DC_SETS_SIZE),
-    INT("groups", 1, "Independent groups of channels; as many as channels for depthwise.", .range = &one_or_more),
+    INT("groups", 1, "Independent groups of channels; as many as channels for depthwise.", .range = &taken_as_one),
     BATCH_NORMALIZE,
     SWITCH("xnor", 0, "One-bit weights and inputs."),
     {0}};
@@ -200,9 +202,9 @@ static const dc_key reorg[] = {
     {0}};
 
 #define FROM(type, doc) KEY(type, "from", doc, .flags = DC_REQUIRED | DC_LAYER_INDEX)
-#define CLASSES(value) COUNT("classes", value, "Kinds of object.", .flags = DC_SETS_CHANNELS | DC_EXPECTED)
+#define CLASSES(value) INT("classes", value, "Kinds of object.", .range = &amount, .flags = DC_SETS_CHANNELS | DC_EXPECTED)
 #define NUM(doc) COUNT("num", 1, doc, .flags = DC_SETS_CHANNELS)
-#define ANCHORS(more) KEY(DC_FLOATS, "anchors", "Width and height of each of `num` prior boxes.", .range = &positive, \
+#define ANCHORS(more) KEY(DC_FLOATS, "anchors", "Width and height of each of `num` prior boxes.", .range = &not_negative, \
                           .flags = DC_EXPECTED | (more))
 #define CLASS_MAP KEY(DC_PATH, "map", "File that maps class numbers.")
 #define TREE KEY(DC_PATH, "tree", "File with a hierarchy of classes.")

@@ -4,10 +4,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
 enum { CHUNK = 1 << 16, SNIFFED = 256 };
+
+/* Darknet adds this to a variance, so one that has rounded to just below zero does no harm. */
+static const float BATCH_NORM_EPSILON = 1e-5F;
 
 typedef struct check {
     const dc_network *network;
@@ -27,7 +31,7 @@ static const char *describe_layer(check *c, int index) {
                      c->network->source.name, layer->line);
 }
 
-static int64_t end_of(const dc_tensor *tensor) { return tensor->load_offset + 4 * tensor->count; }
+static int64_t end_of(const dc_tensor *tensor) { return tensor->load_offset + 4 * tensor->load_count; }
 
 /* The first tensor that the file does not fill, or null; sets fit.layers. */
 static const dc_tensor *find_end(check *c, int layers) {
@@ -39,52 +43,58 @@ static const dc_tensor *find_end(check *c, int layers) {
     return NULL;
 }
 
-static double bytes_per_output(const dc_layer *layer) {
-    double bytes = 0;
-    for (int i = 0; i < layer->tensor_count; i++)
-        if (layer->tensors[i].load_offset >= 0)
-            bytes += 4.0 * (double)layer->tensors[i].count / layer->tensors[i].dims[0];
-    return bytes;
+/* The count, other than `own`, that gives the file's length when each one adds `unit` bytes; else 0. */
+static int count_fitting(const check *c, double own, double unit) {
+    double count = unit > 0 ? own + (double)(c->bytes - c->network->loaded_bytes) / unit : 0;
+    return count >= 1 && count <= INT_MAX && count == floor(count) ? (int)count : 0;
 }
 
-/* The count, other than `own`, that gives the file's length when each one adds `unit` bytes; else 0. */
-static double count_fitting(const check *c, double own, double unit) {
-    double count = unit > 0 ? own + (double)(c->bytes - c->network->loaded_bytes) / unit : 0;
-    return count >= 1 && count == floor(count) ? count : 0;
+static void report_new_heads(check *c, int classes) {
+    enum { MOST_NAMED = 8 };
+    const dc_network *network = c->network;
+    const char *fresh = "";
+    int count = 0;
+    for (int i = 0; i < network->size; i++)
+        if (network->nodes[i].bytes_per_class > 0 && count++ < MOST_NAMED)
+            fresh = dc_format(&c->file.arena, "%s%s%s", fresh, *fresh ? ", " : "", describe_layer(c, i));
+    REPORT(c, DC_CODE_WEIGHTS_NEW_HEADS,
+           "the file is for this network with %d class%s, where the cfg has %d. Every layer whose shape still fits is "
+           "loaded, and %s afresh: %s%s",
+           classes, classes == 1 ? "" : "es", network->weighted_classes, count == 1 ? "this one starts" : "these start",
+           fresh, count > MOST_NAMED ? ", ..." : "");
+    c->fit.other_classes = classes;
+    c->fit.layers = network->size;
 }
 
 static bool explain_by_classes(check *c) {
     const dc_network *network = c->network;
-    double unit = 0, classes = 0;
-    int first = 0;
-    for (const dc_node *node = network->nodes + network->size - 1; node >= network->nodes; node--) {
-        const char *key;
-        const dc_node *feeder = dc_is_head(node) || node == network->classifier ? dc_feeder(node, &key) : NULL;
-        if (!feeder) continue;
-        classes = dc_is_head(node) ? dc_int(node, "classes") : feeder->out.channels;
-        unit += bytes_per_output(&feeder->layer) * (dc_is_head(node) ? dc_inputs_per_class(node) : 1);
-        first = feeder->layer.index;
-    }
-    double fitting = count_fitting(c, classes, unit);
+    int fitting = count_fitting(c, network->weighted_classes, network->bytes_per_class);
     if (!fitting) return false;
+    if (c->options.for_training) {
+        report_new_heads(c, fitting);
+        return true;
+    }
+    int first = 0;
+    while (network->nodes[first].bytes_per_class == 0) first++;
     REPORT(c, DC_CODE_WEIGHTS_CLASSES,
            "the file has %" PRId64 " bytes, not %" PRId64
-           ", which fits this network with %.0f class%s, where the cfg has %.0f. Darknet loads it without a word, and "
-           "misreads everything from %s on. Use 'darkconv edit --classes %.0f' to run it, or 'darknet partial' to keep "
-           "its first %d layers and train from those",
-           c->fit.file_bytes, c->fit.expected_bytes, fitting, fitting == 1 ? "" : "es", classes,
-           describe_layer(c, first), fitting, first);
+           ", which fits this network with %d class%s, where the cfg has %d. Darknet loads it without a word, and "
+           "misreads everything from %s on. Use 'darkconv edit --classes %d' to run it. Training with darkconv takes "
+           "it as it is, and starts the heads afresh; for stock Darknet, keep its first layers with 'darknet partial "
+           "%s %s backbone.conv.%d %d'",
+           c->fit.file_bytes, c->fit.expected_bytes, fitting, fitting == 1 ? "" : "es", network->weighted_classes,
+           describe_layer(c, first), fitting, network->source.name, c->file.name, first, first);
     return true;
 }
 
 static bool explain_by_channels(check *c) {
     const dc_node *first = c->network->nodes;
     if (first->layer.type != DC_LAYER_CONVOLUTIONAL) return false;
-    double fitting = count_fitting(c, first->in.channels, 4 * pow(first->layer.window.size, 2) * first->out.channels);
+    int fitting = count_fitting(c, first->in.channels, 4 * pow(first->layer.window.size, 2) * first->out.channels);
     if (!fitting || fitting > 4) return false;
     REPORT(c, DC_CODE_WEIGHTS_CHANNELS,
            "the file has %" PRId64 " bytes, not %" PRId64
-           ", which fits this network with channels=%.0f, where the cfg has %d. Darknet loads it without a word, and "
+           ", which fits this network with channels=%d, where the cfg has %d. Darknet loads it without a word, and "
            "misreads every layer",
            c->fit.file_bytes, c->fit.expected_bytes, fitting, first->in.channels);
     return true;
@@ -135,6 +145,15 @@ static void explain_long(check *c) {
                c->fit.file_bytes, c->fit.file_bytes - c->fit.expected_bytes);
 }
 
+int64_t dc_weights_position(const dc_weights_fit *fit, const dc_layer *layer, const dc_tensor *tensor) {
+    const dc_node *node = (const dc_node *)layer;
+    if (tensor->load_offset < 0 || layer->index >= fit->layers) return -1;
+    int64_t position = (int64_t)dc_weights_header_size(&fit->header) + tensor->load_offset;
+    if (!fit->other_classes) return position;
+    if (node->bytes_per_class > 0) return -1;
+    return position + (int64_t)node->bytes_per_class_before * (fit->other_classes - node->network->weighted_classes);
+}
+
 typedef struct findings {
     bool not_finite, negative, nonzero;
 } findings;
@@ -146,7 +165,7 @@ static bool scan_tensor(check *c, int64_t count, findings *found) {
         int not_finite = 0, negative = 0, nonzero = 0;
         for (size_t i = 0; i < size; i++) {
             not_finite |= !(fabsf(c->chunk[i]) < INFINITY);
-            negative |= c->chunk[i] < 0;
+            negative |= c->chunk[i] <= -BATCH_NORM_EPSILON;
             nonzero |= c->chunk[i] != 0;
         }
         *found = (findings){found->not_finite || not_finite, found->negative || negative, found->nonzero || nonzero};
@@ -157,13 +176,14 @@ static bool scan_tensor(check *c, int64_t count, findings *found) {
 static dc_status scan_values(check *c) {
     int negative = -1, last_nonzero = -1, last = -1;
     c->chunk = dc_allocate(&c->file.arena, CHUNK, sizeof(float));
-    if (fseeko(c->stream, c->header_bytes, SEEK_SET) != 0) return DC_IO_ERROR;
     for (int i = 0; i < c->fit.layers; i++) {
         const dc_layer *layer = &c->network->nodes[i].layer;
         for (const dc_tensor *tensor = layer->tensors; tensor < layer->tensors + layer->tensor_count; tensor++) {
             findings found = {0};
-            if (tensor->load_offset < 0) continue;
-            if (!scan_tensor(c, tensor->count, &found)) return DC_IO_ERROR;
+            int64_t position = dc_weights_position(&c->fit, layer, tensor);
+            if (position < 0) continue;
+            if (fseeko(c->stream, position, SEEK_SET) != 0 || !scan_tensor(c, tensor->load_count, &found))
+                return DC_IO_ERROR;
             if (found.not_finite) {
                 REPORT(c, DC_CODE_WEIGHTS_NAN,
                        "the %s of %s hold NaN or infinity, which Darknet loads and spreads to every output; the "

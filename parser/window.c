@@ -71,12 +71,14 @@ static long long window_extent(const dc_node *node, int axis, long long input) {
     long long extent;
     if (node->across_channels)
         extent = input;
-    else if (w->dilation > 1 && node->network->source.as_darknet) /* Its formula leaves dilation out. */
-        extent = dc_conv_extent(input, w->size, first_stride, w->padding, 1);
+    else if (w->dilation == 1) /* Darknet sizes a convolution as it does a pool. */
+        extent = dc_pool_extent(input, w->size, first_stride, (long long)w->pad_before + w->pad_after);
+    else if (node->network->source.as_darknet) /* Its formula leaves dilation out. */
+        extent = dc_pool_extent(input, w->size, first_stride, 2LL * w->padding);
     else
         extent = dc_conv_extent(input + w->pad_before + w->pad_after, w->size, first_stride, 0, w->dilation);
     if (!w->antialiasing || !extent) return extent;
-    return w->antialiasing == 2 ? dc_conv_extent(extent, 2, stride, 0, 1) : dc_conv_extent(extent, 3, stride, 1, 1);
+    return w->antialiasing == 2 ? dc_pool_extent(extent, 2, stride, 0) : dc_pool_extent(extent, 3, stride, 2);
 }
 
 long long dc_extent(const dc_node *node, int axis, long long input) {
@@ -167,11 +169,15 @@ static void check_padding(const dc_node *node) {
     }
 }
 
+/* The shorter side of the padded input. */
+static long long room_for_window(const dc_node *node) {
+    const dc_window *w = &node->layer.window;
+    return (long long)fmin(node->in.extent[DC_ROWS], node->in.extent[DC_COLUMNS]) + w->pad_before + w->pad_after;
+}
+
 static void report_no_fit(const dc_node *node) {
     const dc_window *w = &node->layer.window;
-    int side =
-        node->in.extent[DC_ROWS] < node->in.extent[DC_COLUMNS] ? node->in.extent[DC_ROWS] : node->in.extent[DC_COLUMNS];
-    long long room = (long long)side + w->pad_before + w->pad_after;
+    long long room = room_for_window(node);
     dc_complain(node, "size", DC_CODE_KERNEL_SIZE,
                 "a %dx%d window does not fit the %s input with a padding of %d, so Darknet's output has no size and it "
                 "crashes; use size=%lld or less, %s, or a larger input",
@@ -191,6 +197,11 @@ void dc_check_window(dc_node *node) {
         report_no_fit(node);
         return;
     }
+    if (w->size > room_for_window(node))
+        dc_complain(node, "size", DC_CODE_KERNEL_SIZE | DC_HARMLESS,
+                    "a %dx%d window overhangs the %s input; Darknet gives one output there, from the part that it "
+                    "covers",
+                    w->size, w->size, dc_size_text(node, &node->in));
     check_padding(node);
     int stride = w->stride_h > w->stride_w ? w->stride_h : w->stride_w;
     if (stride % 2 && stride > (double)w->size * w->dilation && !w->antialiasing) /* odd, as kernels are */

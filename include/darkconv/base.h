@@ -32,6 +32,13 @@ static inline long long dc_conv_extent(long long input, long long size, long lon
     return room < 0 ? 0 : room / stride + 1;
 }
 
+/* The same for a pool, with `padding` pixels on both sides together. Darknet divides as C does, towards zero, so a
+ * window that overhangs the padded input by less than the stride still gives one output. */
+static inline long long dc_pool_extent(long long input, long long size, long long stride, long long padding) {
+    long long extent = (input + padding - size) / stride + 1;
+    return extent < 0 ? 0 : extent;
+}
+
 DC_END_DECLS
 
 #endif

@@ -77,6 +77,7 @@ typedef struct dc_tensor {
     int64_t count;
     int64_t offset;      /* where Darknet saves it */
     int64_t load_offset; /* where Darknet loads it from; -1 if it does not (dontload, dontloadscales) */
+    int64_t load_count;  /* how many values it loads: fewer than `count` only under pjreddie's numload */
 } dc_tensor;
 
 typedef struct dc_layer {
@@ -102,11 +103,16 @@ typedef struct dc_layer {
 
 typedef struct dc_network dc_network;
 
+/* The Darknet whose reading of a cfg, and layout of weights, is the one that counts. */
+typedef enum dc_host { DC_HOST_ALEXEYAB, DC_HOST_HANK_AI, DC_HOST_PJREDDIE, DC_HOST_COUNT } dc_host;
+DC_API const char *dc_host_name(dc_host host); /* "alexeyab", "hank-ai" or "pjreddie" */
+
 /* All zero, or a null pointer, gives the defaults. */
 typedef struct dc_read_options {
     bool as_darknet;      /* take Darknet's reading where it differs, and make errors that it survives warnings */
     int width, height;    /* replace the cfg's input size where not 0 */
     bool lenient_anchors; /* as_darknet for the heads' anchors alone, which no layer's shape or weights depend on */
+    dc_host host;
 } dc_read_options;
 
 /* Reads and checks a cfg, adding what it finds to `diagnostics`. `name` is what they call the file.
@@ -120,6 +126,9 @@ DC_API dc_status dc_network_read(FILE *stream, const char *name, const dc_read_o
                                  dc_diagnostics *diagnostics, dc_network **out);
 DC_API dc_status dc_network_load(const char *path, const dc_read_options *options, dc_diagnostics *diagnostics,
                                  dc_network **out);
+/* Reads the same text again, with the same name and options, at another input size. 0 keeps a side as it is. */
+DC_API dc_status dc_network_resize(const dc_network *network, int width, int height, dc_diagnostics *diagnostics,
+                                   dc_network **out);
 DC_API void dc_network_destroy(dc_network *network);
 
 /* Everything returned below lives as long as the network. */

@@ -29,12 +29,14 @@ typedef struct dc_weights_options {
     bool skip_values;   /* look only at the header and the length, not for NaN */
     bool need_complete; /* a file that ends exactly at an earlier layer is an error, not a backbone */
     int cutoff;         /* where not 0, only this many layers will be loaded, and the file may go on after them */
+    bool for_training;  /* a whole file for another number of classes is no error: the heads start afresh */
 } dc_weights_options;
 
 typedef struct dc_weights_fit {
     dc_weights_header header;
     int64_t file_bytes, expected_bytes; /* header included */
     int layers;                         /* how many leading layers the file fills; all of them if it is complete */
+    int other_classes; /* under for_training, the classes that the file is for if not the network's; else 0 */
 } dc_weights_fit;
 
 /* Whether a file fits the network and, if not, the likely cause. `options` and `fit` may be null.
@@ -45,6 +47,11 @@ DC_API dc_status dc_weights_check(const dc_network *network, const char *path, c
 DC_API dc_status dc_weights_check_stream(const dc_network *network, FILE *stream, const char *name,
                                          const dc_weights_options *options, dc_diagnostics *diagnostics,
                                          dc_weights_fit *fit);
+
+/* Where one of a layer's tensors lies in the file that `fit` describes, in bytes from the file's start. It is -1 where
+ * the tensor keeps its initial values: past a backbone's end, under dontload, or in a layer whose shape follows the
+ * classes, if the file is for other_classes. `layer` must come from dc_network_layer. */
+DC_API int64_t dc_weights_position(const dc_weights_fit *fit, const dc_layer *layer, const dc_tensor *tensor);
 
 DC_END_DECLS
 

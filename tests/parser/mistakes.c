@@ -30,14 +30,15 @@ static const mistake mistakes[] = {
     {AT_END("[connected]\noutput=1470\nactivation=linear\n[detection]\nclasses=1\ncoords=4\nnum=2"), ERROR, "head-filters", "output=539", "=1470"},
     {AT_END("[route]\nlayers=0,1\n[yolo] \nclasses=1\nanchors=1,2"), ERROR, "head-filters", "filters=6", "[yolo] "},
     {AT_END("[conv]\nfilters=7\nsize=1\nactivation=linear\n[yolo]\nanchors=1,2\nclasses=2"), SURVIVED, "head-classes", "1 in the head", NULL},
-    {"classes=1", "classes=0", ERROR, "bad-value", "at least 1", NULL},
+    {"classes=1", "classes=-1", ERROR, "bad-value", "at least 0", NULL},
     {"num=6", "num=6\ncounters_per_class=5,9", ERROR, "head-classes", "classes=1", NULL},
     {"num=6", "num=3", HEALS | SURVIVED, "head-anchors", "write num=6", NULL},
     {"num=6", "num=9", SURVIVED, "head-anchors", "needs 18", "anchors=3,4, "},
     {"anchors=3,4, ", "#", SURVIVED, "head-anchors", "give 12", "num=6"},
     {"28,24", "28", SURVIVED, "head-anchors", "11 values", NULL},
     {"28,24", "28,24,30", SURVIVED, "head-anchors", "Remove 1", NULL},
-    {"28,24", "28,0", SURVIVED, "out-of-range", "above 0", NULL},
+    {"28,24", "28,-24", SURVIVED, "out-of-range", "at least 0", NULL},
+    {AT_END("[conv]\nfilters=6\nsize=1\nactivation=linear\n[yolo]\nclasses=1\nanchors=5,0"), WARNING, "head-anchors", "height of 0", NULL},
     {"21,28,24", "21,29,24", WARNING, "head-anchors", "differ", NULL},
     {"3,4,5", "3,4,6", SURVIVED, "head-mask", "0 to 5", NULL},
     {"3,4,5", "3,4,5,6", ERROR, "head-mask", "anchor 6", NULL},
@@ -82,13 +83,15 @@ static const mistake mistakes[] = {
     {"size=5", "size=5\ngroups=3", SURVIVED, "groups", "use groups=2 or 4", NULL},
     {"filters=08", "filters=16\ngroups=16", ERROR, "groups", "groups=8 and filters=8", NULL},
     {"filters=08", "groups=4\nfilters=6", SURVIVED, "groups", "filters=8", NULL},
-    {"size=5", "size=5\ngroups=0", SURVIVED, "out-of-range", "at least 1", NULL},
+    {"size=5", "size=5\ngroups=0", WARNING, "out-of-range", "takes it as 1", NULL},
     {"layers=-3", "layers=-3\ngroups=3", SURVIVED, "groups", "8 channels", NULL},
     {"layers=-3", "layers=-3\ngroups=2\ngroup_id=2", SURVIVED, "groups", "0 to 1", NULL},
     {AT_END("[softmax]\ngroups=5"), ERROR, "groups", "9216", NULL},
     {AT_END("[maxpool]\nmaxpool_depth=1\nout_channels=20"), SURVIVED, "groups", "18 input", NULL},
     {"size=1", "size=9", ERROR, "kernel-size", "size=8 or less", NULL},
-    {"size=2", "padding=0\nsize=17", ERROR, "kernel-size", "32x16", NULL},
+    {"size=2", "padding=0\nsize=18", ERROR, "kernel-size", "32x16", NULL},
+    {AT_END("[maxpool]\npadding=0\nstride=2\nsize=17"), WARNING, "kernel-size", "overhangs", NULL},
+    {AT_END("[conv]\nfilters=1\nactivation=relu\nstride=2\nsize=17"), WARNING, "kernel-size", "overhangs", NULL},
     {"size=5", "size=0", ERROR, "bad-value", "size=0", NULL},
     {"filters=8", "filters=-8", ERROR, "bad-value", "filters=-8", NULL},
     {"stride=02", "stride=0", ERROR, "bad-value", "stride=0", NULL},
@@ -289,6 +292,30 @@ START_TEST(a_fix_gives_back_the_network) {
 }
 END_TEST
 
+START_TEST(what_stock_takes_is_no_error) {
+    ck_assert_int_eq(parse("[net]\nwidth=2\nheight=2\nchannels=3\n[maxpool]\nsize=3\nstride=3\npadding=0\n"), DC_OK);
+    assert_output(0, 3, 1, 1);
+    ck_assert_int_eq(parse("[net]\nwidth=2\nheight=2\nchannels=3\n[conv]\nfilters=5\nsize=1\nactivation=linear\n"
+                           "[detection]\nclasses=0\ncoords=4\nside=2\n"),
+                     DC_OK);
+    ck_assert_str_eq(listing(), "");
+}
+END_TEST
+
+START_TEST(a_network_is_read_again_at_another_size) {
+    parse(text_of("\xEF\xBB\xBF%s", detector));
+    dc_network *other;
+    ck_assert_int_eq(dc_network_resize(network, 128, 0, NULL, &other), DC_OK);
+    dc_network_destroy(network);
+    network = other;
+    assert_output(10, 18, 16, 64);
+    ck_assert_int_eq(dc_network_resize(network, 0, 34, found, &other), DC_INVALID);
+    ck_assert_int_eq(dc_network_layer(other, -1)->output.w, 128);
+    only(DC_ERROR, "input-size", "height=34");
+    dc_network_destroy(other);
+}
+END_TEST
+
 START_TEST(separate_mistakes_are_all_found_in_one_pass) {
     const char *changes[][2] = {{"=0.001", "=0,001"},          {"=mish", "=mesh"},
                                 {"size=5", "size=five"},       {"[maxpool]", "[maxpol]"},
@@ -338,6 +365,8 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, one_mistake_gives_one_diagnostic, 0, COUNT(mistakes));
     tcase_add_loop_test(tests, as_darknet_fails_only_where_darknet_does, 0, COUNT(mistakes));
     tcase_add_loop_test(tests, a_fix_gives_back_the_network, 0, COUNT(mistakes));
+    tcase_add_test(tests, what_stock_takes_is_no_error);
+    tcase_add_test(tests, a_network_is_read_again_at_another_size);
     tcase_add_test(tests, separate_mistakes_are_all_found_in_one_pass);
     tcase_add_test(tests, the_sample_files_give_what_their_table_says);
     return suite;

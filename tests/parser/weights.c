@@ -94,8 +94,46 @@ START_TEST(a_wrong_length_gets_its_likely_cause) {
 }
 END_TEST
 
+START_TEST(training_finds_each_tensor_in_weights_for_other_classes) {
+    char *other;
+    dc_edit_text(detector, strlen(detector), "t.cfg", &(dc_edit){.classes = 80}, NULL, &other);
+    const char *cfgs[] = {detector, keep(other)};
+    const char *tail = "[route]\nlayers=2\n[conv]\nfilters=2\nsize=1\nactivation=relu\n";
+    file f = saved(text_of("%s%s", cfgs[_i], tail), CURRENT);
+    size_t early = offset_of(1, 1);
+    size_t late = offset_of(12, 1);
+    ck_assert_int_eq(check(text_of("%s%s", cfgs[!_i], tail), f, (dc_weights_options){.for_training = true}), DC_OK);
+    only(DC_WARNING, "weights-new-heads", "layer 4 ([convolutional], t.cfg:36), layer 9");
+    ck_assert_int_eq(fit.other_classes, _i ? 80 : 1);
+    ck_assert_int_eq(dc_weights_position(&fit, layer(1), &layer(1)->tensors[1]), early);
+    ck_assert_int_eq(dc_weights_position(&fit, layer(12), &layer(12)->tensors[1]), late);
+    ck_assert_int_eq(dc_weights_position(&fit, layer(4), &layer(4)->tensors[0]), -1);
+    ck_assert_int_eq(dc_weights_position(&fit, layer(9), &layer(9)->tensors[1]), -1);
+
+    f.size -= 4;
+    ck_assert_int_eq(check(text_of("%s%s", cfgs[!_i], tail), f, (dc_weights_options){.for_training = true}),
+                     DC_INVALID);
+}
+END_TEST
+
+START_TEST(pjreddies_files_have_their_own_layout) {
+    const char *cfg = "[net]\nwidth=8\nheight=8\nchannels=3\n[conv]\nfilters=8\nsize=1\nactivation=linear\n"
+                      "[batchnorm]\n[conv]\nfilters=6\nsize=1\nactivation=linear\nnumload=4\n";
+    file f = saved(cfg, CURRENT);
+    f.size = 20 + 4 * ((8 + 8 * 3) + 3 * 8 + (4 + 4 * 8));
+    ck_assert_int_eq(check(cfg, f, (dc_weights_options){0}), DC_INVALID);
+    parse_with(cfg, strlen(cfg), (dc_read_options){.host = DC_HOST_PJREDDIE});
+    ck_assert_int_eq(dc_weights_check(network, scratch_file("w.weights", f.bytes, f.size), NULL, found, &fit), DC_OK);
+    ck_assert_str_eq(listing(), "");
+    ck_assert_int_eq(fit.layers, 3);
+}
+END_TEST
+
 START_TEST(bad_values_are_found) {
     file f = saved(detector, CURRENT);
+    memcpy(f.bytes + offset_of(0, 3), &(float){-7e-44F}, 4);
+    check_detector(f);
+    ck_assert_str_eq(listing(), "");
     memset(f.bytes + offset_of(9, 0), 0, f.size - offset_of(9, 0));
     ck_assert_int_eq(check_detector(f), DC_OK);
     only(DC_WARNING, "weights-values", "after layer 4");
@@ -191,6 +229,8 @@ Suite *test_suite(void) {
     tcase_add_test(tests, tensors_are_in_darknets_order);
     tcase_add_test(tests, a_backbone_is_a_starting_point);
     tcase_add_test(tests, a_wrong_length_gets_its_likely_cause);
+    tcase_add_loop_test(tests, training_finds_each_tensor_in_weights_for_other_classes, 0, 2);
+    tcase_add_test(tests, pjreddies_files_have_their_own_layout);
     tcase_add_test(tests, bad_values_are_found);
     tcase_add_test(tests, dontload_does_not_step_over_bytes);
     tcase_add_test(tests, other_files_are_named);
