@@ -1,14 +1,17 @@
 #include "base/parallel.h"
 
+#include "base/float_mode.h"
 #include "base/integers.h"
+#include "base/pool.h"
+#include "base/thread_settings.h"
 
-#include <omp.h>
 #include <stdatomic.h>
 
 static _Thread_local int chosen_threads;
 
 int dc_default_threads(void) {
-    return (int)dc_min(chosen_threads ? chosen_threads : omp_get_max_threads(), DC_MOST_THREADS);
+    if (dc_pool_is_working()) return 1;
+    return (int)dc_min(chosen_threads ? chosen_threads : dc_wanted_threads(), DC_MOST_THREADS);
 }
 
 int dc_use_threads(int threads) {
@@ -18,12 +21,12 @@ int dc_use_threads(int threads) {
 }
 
 void dc_each_worker(int workers, dc_work *work, const void *context) {
-    if (workers == 1) { /* even a team of one costs libgomp an allocation */
-        work(context, 0);
-        return;
-    }
-#pragma omp parallel for num_threads(workers) schedule(static, 1)
-    for (int i = 0; i < workers; i++) work(context, i);
+    dc_float_mode before = dc_flush_denormals();
+    if (workers > 1 && !dc_pool_is_working() && !dc_in_openmp_team())
+        dc_pool_run(workers, work, context);
+    else
+        for (int worker = 0; worker < workers; worker++) work(context, worker);
+    dc_set_float_mode(before);
 }
 
 /* The tasks from `front` up to `end` that are left. The owner takes from the front and helpers from the back, so each
@@ -98,5 +101,5 @@ static void run_loop(const void *context, int worker, dc_queue *queue) {
 void dc_parallel(int threads, ptrdiff_t count, dc_work *work, const void *context) {
     ptrdiff_t most = threads == 1 ? 1 : 8 * threads; /* taking a run costs an atomic operation */
     loop l = {work, context, count, count < most ? count : most};
-    dc_share_out(threads, l.runs, run_loop, &l);
+    dc_share_out((int)dc_max(dc_min(threads, count), 1), l.runs, run_loop, &l);
 }

@@ -1,4 +1,5 @@
-/* The one place where the CPU's passes start threads. */
+/* How the CPU's passes use threads. Any number of threads may call these at once; a call from inside the work runs on
+ * its own thread alone. The work runs with denormals flushed to zero. */
 #ifndef DC_BASE_PARALLEL_H
 #define DC_BASE_PARALLEL_H
 
@@ -6,7 +7,8 @@
 
 enum { DC_MOST_THREADS = 256 };
 
-/* OpenMP's setting for the calling thread, up to DC_MOST_THREADS. */
+/* What dc_use_threads() or else the user has asked for (base/thread_settings.h), up to DC_MOST_THREADS. 1 inside the
+ * work of several workers. */
 int dc_default_threads(void);
 
 /* Sets what dc_default_threads() gives on the calling thread; 0 restores the default. Returns the setting before. */
@@ -14,7 +16,8 @@ int dc_use_threads(int threads);
 
 typedef void dc_work(const void *context, ptrdiff_t index);
 
-/* Runs work(context, worker) for each of 1 to DC_MOST_THREADS workers. A worker gets the same thread every time. */
+/* Runs work(context, worker) for each of 1 to DC_MOST_THREADS workers. A worker gets the same thread every time,
+ * unless that thread is late: then the caller runs it, after worker 0. So one worker must never wait for another. */
 void dc_each_worker(int workers, dc_work *work, const void *context);
 
 /* Runs work(context, index) for every index below count, on 1 to DC_MOST_THREADS threads. */

@@ -1,4 +1,3 @@
 darkconv_component(dc_block
   SOURCES activation.c block.c dispatch.c reference.c trial.c update.c
-  KERNELS kernels.c
-  LIBS OpenMP::OpenMP_C)
+  KERNELS kernels.c)

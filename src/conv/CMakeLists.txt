@@ -1,4 +1,3 @@
 darkconv_component(dc_conv
   SOURCES estimate.c geometry.c layout.c plan.c reference.c schedule.c scratch.c
-  KERNELS direct.c gemm.c planes.c product.c tile.c winograd.c
-  LIBS OpenMP::OpenMP_C)
+  KERNELS direct.c gemm.c planes.c product.c tile.c winograd.c)

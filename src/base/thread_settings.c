@@ -1,0 +1,95 @@
+#include "base/thread_settings.h"
+
+#include "base/cgroup.h"
+#include "base/integers.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+static struct {
+    int (*omp_get_max_threads)(void); /* both null if the machine has no OpenMP library */
+    int (*omp_in_parallel)(void);
+    int openmp_default; /* what omp_get_max_threads gives while nobody has chosen */
+    int our_default;
+    bool may_spin;
+    cpu_set_t places; /* empty unless OpenMP binds threads */
+} settings;
+
+/* The program's OpenMP library, or else the one that it would get by loading libgomp later. We do not link libgomp,
+ * because loading it under OMP_PROC_BIND binds the thread to one core, and with it every process started from there. */
+static void *open_openmp(void) {
+    if (dlsym(RTLD_DEFAULT, "omp_get_max_threads")) return RTLD_DEFAULT;
+    cpu_set_t before;
+    bool known = sched_getaffinity(0, sizeof before, &before) == 0;
+    void *library = dlopen("libgomp.so.1", RTLD_LAZY);
+    if (known) sched_setaffinity(0, sizeof before, &before);
+    return library ? library : RTLD_DEFAULT;
+}
+
+static void read_places(void *openmp) {
+    int (*count_places)(void) = dlsym(openmp, "omp_get_num_places");
+    int (*count_cpus)(int) = dlsym(openmp, "omp_get_place_num_procs");
+    void (*list_cpus)(int, int *) = dlsym(openmp, "omp_get_place_proc_ids");
+    if (!count_places || !count_cpus || !list_cpus) return;
+    for (int place = 0; place < count_places(); place++) {
+        int cpus[CPU_SETSIZE];
+        int count = count_cpus(place);
+        if (count > CPU_SETSIZE) continue;
+        list_cpus(place, cpus);
+        for (int i = 0; i < count; i++) CPU_SET(cpus[i], &settings.places);
+    }
+}
+
+static int usable_cpus(void) {
+    cpu_set_t cpus = settings.places;
+    bool known = CPU_COUNT(&cpus) > 0 || sched_getaffinity(0, sizeof cpus, &cpus) == 0;
+    long count = known ? CPU_COUNT(&cpus) : sysconf(_SC_NPROCESSORS_ONLN);
+    return (int)dc_max(dc_min(count, dc_cgroup_cpus("")), 1);
+}
+
+static void read_settings(void) {
+    void *openmp = open_openmp();
+    settings.omp_get_max_threads = dlsym(openmp, "omp_get_max_threads");
+    settings.omp_in_parallel = dlsym(openmp, "omp_in_parallel");
+    int (*omp_get_num_procs)(void) = dlsym(openmp, "omp_get_num_procs");
+    settings.openmp_default = omp_get_num_procs ? omp_get_num_procs() : 0;
+    read_places(openmp);
+
+    const char *count = getenv("OMP_NUM_THREADS");
+    long asked = count ? strtol(count, NULL, 10) : 0;
+    if (asked > 0) settings.openmp_default = 0;
+    settings.our_default = asked > 0 ? (int)dc_min(asked, CPU_SETSIZE) : usable_cpus();
+
+    const char *policy = getenv("OMP_WAIT_POLICY");
+    settings.may_spin = !policy || strcasecmp(policy, "passive") != 0;
+}
+
+static void need_settings(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_settings);
+}
+
+int dc_wanted_threads(void) {
+    need_settings();
+    if (!settings.omp_get_max_threads) return settings.our_default;
+    int threads = settings.omp_get_max_threads();
+    return threads == settings.openmp_default ? settings.our_default : threads;
+}
+
+bool dc_may_spin(void) {
+    need_settings();
+    return settings.may_spin;
+}
+
+bool dc_in_openmp_team(void) {
+    need_settings();
+    return settings.omp_in_parallel && settings.omp_in_parallel();
+}
+
+void dc_use_all_places(pthread_t thread) {
+    need_settings();
+    if (CPU_COUNT(&settings.places) > 0) pthread_setaffinity_np(thread, sizeof settings.places, &settings.places);
+}
