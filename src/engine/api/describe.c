@@ -303,7 +303,7 @@ dc_status dc_describe_network(const dc_network *network, dc_diagnostics *diagnos
         if (!is_supported(network, dc_network_layer(network, i), diagnostics)) status = DC_UNSUPPORTED;
     if (status != DC_OK) return status;
 
-    dc_description *layers = calloc((size_t)count, sizeof *layers);
+    dc_description *layers = calloc((unsigned)count, sizeof *layers);
     if (!layers) return DC_NO_MEMORY;
     for (int i = 0; i < count && status == DC_OK; i++)
         status = describe_layer(network, dc_network_layer(network, i), diagnostics, &layers[i]);
