@@ -29,24 +29,25 @@ static void write_columns(FILE *stream, const dc_tensor *tensor, const float *va
             fwrite_unlocked(&values[row * columns + column], sizeof *values, 1, stream);
 }
 
-static dc_status read_tensor(FILE *stream, const dc_weights_header *header, int64_t offset, const dc_layer *layer,
-                             const dc_tensor *tensor, float *values) {
+static dc_status read_tensor(const dc_stored_model *model, FILE *stream, const dc_weights_fit *fit,
+                             const dc_layer *layer, const dc_tensor *tensor) {
+    const dc_description *description = &model->layers[layer->index];
+    int64_t position = dc_weights_position(fit, layer, tensor);
+    if (position < 0 || tensor->load_count < tensor->count) dc_draw_tensor(layer, tensor, model->seed, description);
+    if (position < 0) return DC_OK;
+    float *values = dc_find_array(description, tensor->name, DC_VALUES);
+    size_t count = (size_t)tensor->load_count;
     errno = EIO; /* for a file that shrinks while it is read */
-    if (fseeko(stream, (off_t)dc_weights_header_size(header) + offset, SEEK_SET) != 0) return DC_IO_ERROR;
-    if (is_transposed(layer, tensor, header)) return read_columns(stream, tensor, values);
-    return fread(values, sizeof *values, (size_t)tensor->count, stream) == (size_t)tensor->count ? DC_OK : DC_IO_ERROR;
+    if (fseeko(stream, position, SEEK_SET) != 0) return DC_IO_ERROR;
+    if (is_transposed(layer, tensor, &fit->header)) return read_columns(stream, tensor, values);
+    return fread(values, sizeof *values, count, stream) == count ? DC_OK : DC_IO_ERROR;
 }
 
 static dc_status read_tensors(const dc_stored_model *model, FILE *stream, const dc_weights_fit *fit) {
     for (int i = 0; i < dc_network_size(model->network); i++) {
         const dc_layer *layer = dc_network_layer(model->network, i);
-        for (const dc_tensor *tensor = layer->tensors; tensor < layer->tensors + layer->tensor_count; tensor++) {
-            float *values = dc_find_array(&model->layers[i], tensor->name, DC_VALUES);
-            if (i >= fit->layers || tensor->load_offset < 0)
-                dc_draw_tensor(layer, tensor, model->seed, &model->layers[i]);
-            else if (read_tensor(stream, &fit->header, tensor->load_offset, layer, tensor, values) != DC_OK)
-                return DC_IO_ERROR;
-        }
+        for (int k = 0; k < layer->tensor_count; k++)
+            if (read_tensor(model, stream, fit, layer, &layer->tensors[k]) != DC_OK) return DC_IO_ERROR;
     }
     return DC_OK;
 }
@@ -62,12 +63,14 @@ dc_status dc_read_weights_file(const dc_stored_model *model, const char *path, d
                                dc_diagnostics *diagnostics, uint64_t *seen) {
     FILE *stream = fopen(path, "rbe");
     if (!stream) return report_errno("unreadable", "read", path, diagnostics);
-    dc_weights_options options = {.need_complete = use == DC_WEIGHTS_TO_PREDICT};
+    dc_weights_options options = {.need_complete = use != DC_WEIGHTS_TO_TRAIN,
+                                  .for_training = use == DC_WEIGHTS_TO_TRAIN};
     dc_weights_fit fit;
     dc_status status = dc_weights_check_stream(model->network, stream, path, &options, diagnostics, &fit);
     if (status == DC_OK && read_tensors(model, stream, &fit) != DC_OK)
         status = report_errno("unreadable", "read", path, diagnostics);
-    if (status == DC_OK) *seen = fit.layers == dc_network_size(model->network) ? fit.header.seen : 0;
+    if (status == DC_OK)
+        *seen = fit.layers == dc_network_size(model->network) && !fit.other_classes ? fit.header.seen : 0;
     fclose(stream);
     return status;
 }
