@@ -34,6 +34,27 @@ void dc_yolo_activate(const dc_head *head, bool new_coords, float scale_x_y, con
     dc_split(head->images * head->anchors * job.entries, 4 * head->cells, yolo_planes, &job);
 }
 
+/* An item is one entry of one anchor: x, its spread, y, its spread, w, and so on. */
+static void gaussian_planes(const void *data, size_t first, size_t end) {
+    const head_job *job = data;
+    size_t cells = job->head.cells;
+    for (size_t plane = first; plane < end; plane++) {
+        size_t entry = plane % job->entries;
+        size_t mean_of = entry % 2 ? DC_OBJECTNESS : entry / 2; /* a spread is treated as the objectness is */
+        float factor = mean_of <= DC_BOX_Y ? job->scale_x_y : 1;
+        if (mean_of == DC_BOX_W || mean_of == DC_BOX_H)
+            dc_spans()->scale(job->y + plane * cells, job->x + plane * cells, 1, cells, DC_OVERWRITE);
+        else
+            dc_heads()->logistic(job->y + plane * cells, job->x + plane * cells, factor, (1 - factor) / 2, cells);
+    }
+}
+
+void dc_gaussian_yolo_activate(const dc_head *head, float scale_x_y, const float *x, float *y) {
+    head_job job = {
+        .head = *head, .entries = DC_GAUSSIAN_FIRST_CLASS + head->classes, .x = x, .y = y, .scale_x_y = scale_x_y};
+    dc_split(head->images * head->anchors * job.entries, 4 * head->cells, gaussian_planes, &job);
+}
+
 /* An item is one cell of one image. */
 static void region_cells(const void *data, size_t first, size_t end) {
     const head_job *job = data;

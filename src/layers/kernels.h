@@ -12,6 +12,11 @@ typedef struct dc_rows {
     size_t count, pitch;
 } dc_rows;
 
+/* Places first, first + step, ... in the seed's stream of numbers, which are uniform in [0, 1). */
+typedef struct dc_draws {
+    uint32_t seed, first, step;
+} dc_draws;
+
 /* On n contiguous values. An output may be one of the inputs. */
 typedef struct dc_span_kernels {
     void (*scale)(float *y, const float *x, float factor, size_t n, dc_write mode);
@@ -26,6 +31,8 @@ typedef struct dc_span_kernels {
     void (*draw)(float *y, uint32_t seed, uint32_t first, size_t n);
     /* x = draw < probability ? 0 : x * factor */
     void (*drop)(float *x, const float *draws, float probability, float factor, size_t n);
+    /* x = draw < probability ? 0 : x / (1 - probability) */
+    void (*dropout)(float *x, dc_draws draws, float probability, size_t n);
 } dc_span_kernels;
 
 /* `winners` may be null in a forward pass. */

@@ -95,7 +95,7 @@ static void backward_patch(const local_job *job, size_t pixel, size_t slice) {
         gather(job, p, image, values);
         memset(gradients, 0, sizeof gradients);
         for (size_t f = 0; f < job->filters; f++, dy += job->pixels) {
-            spans->scale(job->dw + weights_at(job, p, f), values, *dy, p.count, DC_ACCUMULATE);
+            if (job->dw) spans->scale(job->dw + weights_at(job, p, f), values, *dy, p.count, DC_ACCUMULATE);
             spans->scale(gradients, job->w + weights_at(job, p, f), *dy, p.count, DC_ACCUMULATE);
         }
         for (size_t i = 0; job->dx && i < p.count; i++)
@@ -115,7 +115,7 @@ void dc_local_backward(const dc_local *shape, const float *x, const float *w, co
     local_job job = job_for(shape, x, w);
     job.dy = dy, job.dx = dx, job.dw = dw;
     size_t images = (size_t)shape->images, outputs = job.filters * job.pixels;
-    for (size_t image = 0; image < images; image++)
+    for (size_t image = 0; dbiases && image < images; image++)
         dc_spans()->scale(dbiases, dy + image * outputs, 1, outputs, DC_ACCUMULATE);
     dc_split(job.slices, images * outputs * DC_STRIP, backward_slices, &job);
 }

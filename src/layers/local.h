@@ -14,7 +14,7 @@ typedef struct dc_local {
 
 void dc_local_forward(const dc_local *shape, const float *x, const float *w, const float *biases, float *y);
 
-/* Adds to all three gradients. dx may be null. */
+/* Adds to all three gradients. Any may be null. */
 void dc_local_backward(const dc_local *shape, const float *x, const float *w, const float *dy, float *dx, float *dw,
                        float *dbiases);
 

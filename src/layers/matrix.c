@@ -73,7 +73,7 @@ void dc_dense_backward_input(dc_dense shape, const float *dy, const float *w, fl
 }
 
 void dc_dense_backward_weights(dc_dense shape, const float *x, const float *dy, float *dw, float *dbiases) {
-    mix((mix_job){shape.outputs, shape.images, shape.inputs, 1, shape.outputs, dy, x, dw, DC_ACCUMULATE});
-    for (size_t image = 0; image < shape.images; image++)
+    if (dw) mix((mix_job){shape.outputs, shape.images, shape.inputs, 1, shape.outputs, dy, x, dw, DC_ACCUMULATE});
+    for (size_t image = 0; dbiases && image < shape.images; image++)
         dc_spans()->scale(dbiases, dy + image * shape.outputs, 1, shape.outputs, DC_ACCUMULATE);
 }

@@ -14,7 +14,7 @@ typedef struct dc_dense {
 void dc_dense_forward(dc_dense shape, const float *x, const float *w, const float *biases, float *y);
 void dc_dense_backward_input(dc_dense shape, const float *dy, const float *w, float *dx, dc_write mode);
 
-/* Adds to both. */
+/* Adds to both. Either may be null. */
 void dc_dense_backward_weights(dc_dense shape, const float *x, const float *dy, float *dw, float *dbiases);
 
 #endif

@@ -11,9 +11,12 @@ typedef struct dc_pool {
     int padding; /* over both sides; an odd pixel goes after */
 } dc_pool;
 
-/* C's division, which rounds towards zero, is part of the rule: a window may be larger than the padded input. */
-static inline int dc_pool_out_height(const dc_pool *p) { return (p->height + p->padding - p->size) / p->stride_y + 1; }
-static inline int dc_pool_out_width(const dc_pool *p) { return (p->width + p->padding - p->size) / p->stride_x + 1; }
+static inline int dc_pool_out_height(const dc_pool *p) {
+    return (int)dc_pool_extent(p->height, p->size, p->stride_y, p->padding);
+}
+static inline int dc_pool_out_width(const dc_pool *p) {
+    return (int)dc_pool_extent(p->width, p->size, p->stride_x, p->padding);
+}
 
 /* Along one axis: where an output's window starts, and the part [first, end) of the input that it covers. */
 typedef struct dc_pool_window {

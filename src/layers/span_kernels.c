@@ -79,4 +79,15 @@ static void drop(float *x, const float *draws, float probability, float factor, 
     }
 }
 
-const dc_span_kernels DC_ISA(dc_span_table) = {scale, blend, multiply, fill, mix, sum, dot, draw, drop};
+/* A draw is a hash of its place, so that threads can start anywhere in the stream. */
+static void dropout(float *x, dc_draws draws, float probability, size_t n) {
+    float factor = 1 / (1 - probability);
+#pragma omp simd
+    for (size_t i = 0; i < n; i++) {
+        uint32_t bits = dc_scramble((draws.first + (uint32_t)i * draws.step) * 0x9e3779b9U ^ draws.seed);
+        float draw = (float)(int32_t)(bits >> 8) * 0x1p-24F;
+        x[i] *= draw < probability ? 0 : factor;
+    }
+}
+
+const dc_span_kernels DC_ISA(dc_span_table) = {scale, blend, multiply, fill, mix, sum, dot, draw, drop, dropout};

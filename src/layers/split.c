@@ -16,12 +16,16 @@ static void run_share(const void *data, ptrdiff_t share) {
     job->run(job->job, job->count * (size_t)share / job->shares, job->count * ((size_t)share + 1) / job->shares);
 }
 
+int dc_split_workers(size_t count, size_t floats) {
+    return count < 2 || count * floats < WORTH_THREADS ? 1 : dc_default_threads();
+}
+
 void dc_split(size_t count, size_t floats, dc_range_fn *run, const void *job) {
-    int threads = count < 2 || count * floats < WORTH_THREADS ? 1 : dc_default_threads();
+    int threads = dc_split_workers(count, floats);
     if (threads == 1)
         run(job, 0, count);
     else
-        dc_parallel(threads, threads, run_share, &(shared_job){count, (size_t)threads, run, job});
+        dc_each_worker(threads, run_share, &(shared_job){count, (size_t)threads, run, job});
 }
 
 typedef struct strip_job {

@@ -9,6 +9,9 @@
 typedef void dc_range_fn(const void *job, size_t first, size_t end);
 void dc_split(size_t count, size_t floats, dc_range_fn *run, const void *job);
 
+/* How many threads dc_split() gives such a job. Worker i takes the i-th part of the items. */
+int dc_split_workers(size_t count, size_t floats);
+
 /* A run of values within one row of a tensor, short enough for several to stay in the first-level cache. */
 enum { DC_STRIP = 1024 };
 typedef struct dc_strip {

@@ -45,16 +45,22 @@ DC_INLINE ptrdiff_t dc_yolo_entry(const dc_yolo *yolo, int entry) {
 DC_INLINE float dc_yolo_prior_w(const dc_yolo *yolo, int prior) { return yolo->priors[2 * prior] / yolo->image_w; }
 DC_INLINE float dc_yolo_prior_h(const dc_yolo *yolo, int prior) { return yolo->priors[2 * prior + 1] / yolo->image_h; }
 
-DC_INLINE int dc_truth_count(const dc_yolo *yolo, const dc_truth *truths) {
+DC_INLINE int dc_count_truths(const dc_truth *truths, int max_truths) {
     int count = 0;
-    while (count < yolo->max_truths && truths[count].box.x != 0) count++;
+    while (count < max_truths && truths[count].box.x != 0) count++;
     return count;
 }
 
-/* row * columns + column, of the cell that holds the truth's centre. */
-DC_INLINE int dc_truth_cell(const dc_yolo *yolo, dc_box truth) {
-    return (int)(truth.y * (float)yolo->rows) * yolo->columns + (int)(truth.x * (float)yolo->columns);
+DC_INLINE int dc_truth_count(const dc_yolo *yolo, const dc_truth *truths) {
+    return dc_count_truths(truths, yolo->max_truths);
 }
+
+/* row * columns + column, of the cell that holds the truth's centre. */
+DC_INLINE int dc_cell_of(dc_box truth, int rows, int columns) {
+    return (int)(truth.y * (float)rows) * columns + (int)(truth.x * (float)columns);
+}
+
+DC_INLINE int dc_truth_cell(const dc_yolo *yolo, dc_box truth) { return dc_cell_of(truth, yolo->rows, yolo->columns); }
 
 typedef struct dc_boxes {
     dc_vec x, y, w, h;
@@ -162,6 +168,12 @@ DC_INLINE void dc_yolo_assign_box(const dc_yolo *yolo, dc_yolo_cell cell, dc_box
     totals->assigned++, totals->rewritten += rewritten;
 }
 
+/* What the focal loss multiplies the classes' deltas by, given the output for the true class. */
+DC_INLINE float dc_focal_factor(float output) {
+    float p = output + 1e-15F;
+    return -0.5F * (1 - p) * (2 * p * logf(p) + p - 1);
+}
+
 DC_INLINE void dc_yolo_assign_class(const dc_yolo *yolo, dc_yolo_cell cell, int class_id, float weight) {
     const float *output = cell.output + dc_yolo_entry(yolo, DC_FIRST_CLASS);
     float *delta = cell.delta + dc_yolo_entry(yolo, DC_FIRST_CLASS);
@@ -172,8 +184,9 @@ DC_INLINE void dc_yolo_assign_class(const dc_yolo *yolo, dc_yolo_cell cell, int 
         return;
     }
     if (yolo->focal_loss) {
-        float p = output[own] + 1e-15F;
-        no = 0, yes = 1, factor = -0.5F * (1 - p) * (2 * p * logf(p) + p - 1);
+        no = 0;
+        yes = 1;
+        factor = dc_focal_factor(output[own]);
     }
     for (int c = 0; c < yolo->classes; c++)
         delta[dc_yolo_entry(yolo, c)] = ((c == class_id ? yes : no) - output[dc_yolo_entry(yolo, c)]) * factor;

@@ -31,7 +31,7 @@ static void assign_truths(const loss_job *job, size_t item, const dc_truth *trut
         dc_claim claim = dc_yolo_claim(yolo, cell.anchor, truth->box);
         if (claim == DC_NO_CLAIM) continue;
         dc_yolo_assign(yolo, cell, *truth, &job->totals[item]);
-        if (claim == DC_BEST_CLAIM) {
+        if (claim == DC_BEST_CLAIM && job->targets.tracks) {
             job->targets.tracks[first_cell + number] = (int)truth->track_id;
             job->targets.classes[first_cell + number] = (int)truth->class_id;
         }
@@ -53,7 +53,8 @@ static void anchor_losses(const void *data, size_t first, size_t end) {
         dc_heads()->overlaps(yolo, cell.anchor, cell.output, truths, count, objectness);
         for (size_t i = 0; i < cells; i++, cell.output++, cell.delta++) {
             dc_yolo_background(yolo, cell, objectness[i]);
-            job->targets.tracks[item * cells + i] = job->targets.classes[item * cells + i] = -1;
+            if (job->targets.tracks)
+                job->targets.tracks[item * cells + i] = job->targets.classes[item * cells + i] = -1;
         }
         assign_truths(job, item, truths, count);
         job->totals[item].other_squares += dc_spans()->dot(objectness, objectness, cells);
@@ -71,4 +72,21 @@ dc_status dc_yolo_loss(const dc_yolo *yolo, const float *output, const dc_truth 
     for (size_t i = 0; i < items; i++) dc_yolo_add_totals(totals, job.totals[i]);
     free(job.totals);
     return DC_OK;
+}
+
+bool dc_yolo_mask_is_plain(const dc_yolo *yolo) {
+    if (!yolo->mask || !yolo->priors) return false;
+    for (int i = 0; i < yolo->anchors; i++) {
+        if (yolo->mask[i] < 0 || yolo->mask[i] >= yolo->prior_count) return false;
+        for (int j = 0; j < i; j++)
+            if (yolo->mask[j] == yolo->mask[i]) return false;
+    }
+    return true;
+}
+
+float dc_yolo_cost(const dc_yolo *yolo, dc_yolo_totals totals, bool show_details) {
+    if (!show_details || yolo->iou_loss == DC_BOX_MSE) return totals.box_squares + totals.other_squares;
+    float overlap = yolo->iou_loss == DC_BOX_GIOU ? totals.giou : totals.iou;
+    float mean_misfit = totals.assigned ? 1 - overlap / (float)totals.assigned : 0;
+    return yolo->iou_normalizer * mean_misfit + yolo->obj_normalizer * totals.other_squares;
 }

@@ -63,6 +63,9 @@ typedef union dc_layer_options {
     } dropout;
     struct {
         dc_weighting weighting; /* weights_normalization; weights_type follows from parameters.weights.count */
+        /* A source of another height or width is cut or padded as a flat list, as in AlexeyAB's Darknet built without
+         * assertions. Otherwise it is sampled at a stride, as in pjreddie's. */
+        bool flattens;
     } shortcut;
     struct {
         bool scale_wh;
