@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(staging ${PROJECT_BINARY_DIR}/staging)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/darkconv)
-set(private_libraries jansson cpuinfo pthread ${CMAKE_DL_LIBS} m)
+set(private_libraries jansson pthread ${CMAKE_DL_LIBS} m)
 
 # Hidden visibility means nothing in an archive. Joining its objects into one lets the internal names become local,
 # so that they cannot clash with a program's own.
@@ -64,6 +64,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcpuinfo0, libgomp1") # opened at run time
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "graphviz, libjansson-dev")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, darknet, dataset-fashion-mnist")
   include(CPack)

@@ -1,6 +1,6 @@
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET GLOBAL check)
 
-add_library(test_support STATIC support/main.c support/support.c)
+add_library(test_support STATIC support/folder.c support/main.c support/support.c)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC DC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" DC_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(test_support PUBLIC darkconv_static PkgConfig::CHECK m)
@@ -17,6 +17,25 @@ function(darkconv_test name)
   add_executable(test_${name} ${ARGN})
   target_link_libraries(test_${name} PRIVATE test_support)
   darkconv_script_test(${name} test_${name})
+endfunction()
+
+add_executable(with_isa support/with_isa.c)
+target_link_libraries(with_isa PRIVATE darkconv_static)
+
+# darkconv_isa_script_test(NAME COMMAND...): tests NAME_scalar, NAME_avx2 and so on, which run the command with
+# DARKCONV_ISA set. One that the CPU lacks is skipped. Name a target in the command as $<TARGET_FILE:target>.
+function(darkconv_isa_script_test name)
+  foreach(isa IN LISTS DARKCONV_ISAS)
+    darkconv_script_test(${name}_${isa} with_isa ${isa} ${CMAKE_CROSSCOMPILING_EMULATOR} ${ARGN})
+  endforeach()
+endfunction()
+
+# darkconv_isa_test(NAME SOURCES...): darkconv_test for numerical tests, which runs on each instruction set.
+function(darkconv_isa_test name)
+  add_executable(test_${name} ${ARGN})
+  target_link_libraries(test_${name} PRIVATE test_support)
+  add_dependencies(test_${name} with_isa)
+  darkconv_isa_script_test(${name} $<TARGET_FILE:test_${name}>)
 endfunction()
 
 if(DARKCONV_CORE_ONLY)

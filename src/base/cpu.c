@@ -2,6 +2,7 @@
 
 #include "base/cgroup.h"
 #include "base/integers.h"
+#include "base/library.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -38,10 +39,20 @@ static void describe_cache(const struct cpuinfo_cache *found, dc_cache *cache) {
     cache->cores = (int)dc_max(found->processor_count / cpu.threads_per_core, 1);
 }
 
-static void read_topology(void) {
+/* cpuinfo is not linked, because Debian has no archive of it and static programs must still link. */
+static const struct cpuinfo_processor *first_processor(void) {
     /* In a sandbox without these files, cpuinfo would print its failure. */
-    if (access("/sys/devices/system/cpu/present", R_OK) != 0 || access("/proc/cpuinfo", R_OK) != 0) return;
-    const struct cpuinfo_processor *first = cpuinfo_initialize() ? cpuinfo_get_processor(0) : NULL;
+    if (access("/sys/devices/system/cpu/present", R_OK) != 0 || access("/proc/cpuinfo", R_OK) != 0) return NULL;
+    void *library = dc_open_library("libcpuinfo.so.0");
+    if (!library) library = dc_open_library("libcpuinfo.so");
+    if (!library) return NULL;
+    __typeof__(cpuinfo_initialize) *initialize = dlsym(library, "cpuinfo_initialize");
+    __typeof__(cpuinfo_get_processor) *get_processor = dlsym(library, "cpuinfo_get_processor");
+    return initialize && get_processor && initialize() ? get_processor(0) : NULL;
+}
+
+static void read_topology(void) {
+    const struct cpuinfo_processor *first = first_processor();
     if (!first) return;
     if (first->package->name[0]) cpu.name = first->package->name;
     cpu.threads_per_core = (int)dc_max(first->core->processor_count, 1);
@@ -52,8 +63,16 @@ static void read_topology(void) {
 }
 #endif
 
+/* For want of cpuinfo. It knows sizes but not who shares them, so it is no guide to L3. */
+static void ask_libc(int level, dc_cache *cache) {
+    long bytes = sysconf(level);
+    if (bytes > 0) cache->bytes = (size_t)bytes;
+}
+
 static void describe_cpu(void) {
     cpu.family = find_family();
+    ask_libc(_SC_LEVEL1_DCACHE_SIZE, &cpu.l1);
+    ask_libc(_SC_LEVEL2_CACHE_SIZE, &cpu.l2);
 #ifdef DC_HAVE_CPUINFO
     read_topology();
 #endif

@@ -27,7 +27,8 @@ typedef struct dc_cpu {
     dc_cache l1, l2, l3;  /* data caches; common sizes where the system does not tell */
 } dc_cpu;
 
-/* Looks on the first call, which takes about 0.2 ms. Where cores differ, it describes the fastest kind. */
+/* Looks on the first call, which takes under a millisecond on two cores. Where cores differ, it describes the fastest
+ * kind. */
 const dc_cpu *dc_this_cpu(void);
 
 /* The bytes that this process can still allocate, within its container's limit. 0 if the system does not say. */

@@ -2,8 +2,8 @@
 
 #include "base/cgroup.h"
 #include "base/integers.h"
+#include "base/library.h"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -18,21 +18,31 @@ static struct {
     cpu_set_t places; /* empty unless OpenMP binds threads */
 } settings;
 
-/* The program's OpenMP library, or else the one that it would get by loading libgomp later. We do not link libgomp,
- * because loading it under OMP_PROC_BIND binds the thread to one core, and with it every process started from there. */
-static void *open_openmp(void) {
-    if (dlsym(RTLD_DEFAULT, "omp_get_max_threads")) return RTLD_DEFAULT;
+/* Null unless the program itself links an OpenMP library. */
+#define WEAK __attribute__((weak))
+WEAK int omp_get_max_threads(void);
+WEAK int omp_in_parallel(void);
+WEAK int omp_get_num_procs(void);
+WEAK int omp_get_num_places(void);
+WEAK int omp_get_place_num_procs(int place);
+WEAK void omp_get_place_proc_ids(int place, int *cpus);
+
+#define FIND(libgomp, function) ((libgomp) ? (__typeof__(function) *)dlsym(libgomp, #function) : (function))
+
+/* The same copy that the program has opened, or will. We do not link libgomp, because loading it under OMP_PROC_BIND
+ * binds the thread to one core, and with it every process started from there. */
+static void *open_libgomp(void) {
     cpu_set_t before;
     bool known = sched_getaffinity(0, sizeof before, &before) == 0;
-    void *library = dlopen("libgomp.so.1", RTLD_LAZY);
+    void *library = dc_open_library("libgomp.so.1");
     if (known) sched_setaffinity(0, sizeof before, &before);
-    return library ? library : RTLD_DEFAULT;
+    return library;
 }
 
-static void read_places(void *openmp) {
-    int (*count_places)(void) = dlsym(openmp, "omp_get_num_places");
-    int (*count_cpus)(int) = dlsym(openmp, "omp_get_place_num_procs");
-    void (*list_cpus)(int, int *) = dlsym(openmp, "omp_get_place_proc_ids");
+static void read_places(void *libgomp) {
+    int (*count_places)(void) = FIND(libgomp, omp_get_num_places);
+    int (*count_cpus)(int) = FIND(libgomp, omp_get_place_num_procs);
+    void (*list_cpus)(int, int *) = FIND(libgomp, omp_get_place_proc_ids);
     if (!count_places || !count_cpus || !list_cpus) return;
     for (int place = 0; place < count_places(); place++) {
         int cpus[CPU_SETSIZE];
@@ -51,12 +61,12 @@ static int usable_cpus(void) {
 }
 
 static void read_settings(void) {
-    void *openmp = open_openmp();
-    settings.omp_get_max_threads = dlsym(openmp, "omp_get_max_threads");
-    settings.omp_in_parallel = dlsym(openmp, "omp_in_parallel");
-    int (*omp_get_num_procs)(void) = dlsym(openmp, "omp_get_num_procs");
-    settings.openmp_default = omp_get_num_procs ? omp_get_num_procs() : 0;
-    read_places(openmp);
+    void *libgomp = omp_get_max_threads ? NULL : open_libgomp();
+    settings.omp_get_max_threads = FIND(libgomp, omp_get_max_threads);
+    settings.omp_in_parallel = FIND(libgomp, omp_in_parallel);
+    int (*count_processors)(void) = FIND(libgomp, omp_get_num_procs);
+    settings.openmp_default = count_processors ? count_processors() : 0;
+    read_places(libgomp);
 
     const char *count = getenv("OMP_NUM_THREADS");
     long asked = count ? strtol(count, NULL, 10) : 0;
