@@ -1,2 +1,3 @@
+darkconv_component(dc_engine SOURCES convolution.c gradients.c memory.c moves.c plan.c run.c steps.c)
 add_subdirectory(ops)
 add_subdirectory(api)

@@ -9,6 +9,7 @@
 typedef struct dc_op_input {
     dc_map x;
     dc_map dx;     /* null data: this gradient is not wanted */
+    bool has_dx;   /* the same, known while planning */
     dc_write mode; /* overwriting must write every value of dx */
 } dc_op_input;
 
@@ -16,23 +17,26 @@ typedef struct dc_op_input {
 typedef struct dc_op {
     const dc_graph *graph;
     const dc_description *layer;
-    int index; /* of the layer */
+    const dc_description *folded_shortcut; /* that a channels-last convolution also runs, or null */
+    int index;                             /* of the layer */
     int input_count;
     dc_op_input *inputs; /* in the order of dc_edge(); for a later part of a layer, the part before */
     dc_map y, dy;        /* the backward pass may use up dy */
     bool has_backward;
-    void *state;    /* the kind's own, from plan() */
-    float *kept;    /* lasts from the forward pass to the backward pass; null without one */
-    float *scratch; /* lasts for one pass */
+    void *state;              /* the kind's own, from plan() */
+    float *kept;              /* lasts from the forward pass to the backward pass; null without one */
+    float *scratch;           /* lasts for one pass */
+    float *lasting;           /* lasts as long as the plan */
+    uint64_t weights_version; /* from 1; it changes with each dc_graph_weights_changed() */
     const dc_batch *batch;
     dc_loss_report *report;
 } dc_op;
 
-/* All zeros when plan() is called. Both buffers are aligned to a cache line. */
+/* All zeros when plan() is called. The buffers are aligned to a cache line. */
 typedef struct dc_op_needs {
-    ptrdiff_t kept, forward_scratch, backward_scratch; /* floats */
-    bool rereads_inputs, rereads_output;               /* the backward pass reads x, or y */
-    const char *refusal;                               /* why plan() failed */
+    ptrdiff_t kept, lasting, forward_scratch, backward_scratch; /* floats */
+    bool rereads_inputs, rereads_output;                        /* the backward pass reads x, or y */
+    const char *refusal;                                        /* why plan() failed */
 } dc_op_needs;
 
 typedef struct dc_op_kind {

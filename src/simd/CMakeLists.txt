@@ -1,1 +1,1 @@
-darkconv_component(dc_simd SOURCES isa.c KERNELS activate.c)
+darkconv_component(dc_simd SOURCES isa.c KERNELS activate.c transpose.c)

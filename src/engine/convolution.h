@@ -1,0 +1,12 @@
+/* The [convolutional] layer on channels-last maps. Its second input, if it has one, is a folded shortcut's source. */
+#ifndef DC_ENGINE_CONVOLUTION_H
+#define DC_ENGINE_CONVOLUTION_H
+
+#include "engine/op.h"
+
+extern const dc_op_kind dc_convolution_op;
+
+/* Whether it would rather read this input planar, as it does an image's few channels. It then makes no dx. */
+bool dc_convolution_reads_planar(const dc_description *layer, dc_shape input);
+
+#endif

@@ -1,0 +1,135 @@
+/* One arena for a whole plan. Buffers whose lifetimes do not overlap share memory. */
+#include "engine/plan.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { LINE_FLOATS = 16, HUGE_PAGE = 2 << 20 };
+
+/* An odd number of cache lines, with one to spare for vectors that load past the end. Buffers of a round size would
+ * otherwise all start in the same cache set. */
+static ptrdiff_t footprint(ptrdiff_t floats) { return ((dc_ceil_div(floats, LINE_FLOATS) + 1) | 1) * LINE_FLOATS; }
+
+static dc_buffer *new_buffer(dc_graph_plan *plan, ptrdiff_t floats) {
+    dc_buffer *buffer = &plan->buffers[plan->buffer_count++];
+    *buffer = (dc_buffer){.floats = footprint(floats), .first_use = INT_MAX, .last_use = -1};
+    return buffer;
+}
+
+/* Pixels a multiple of 1 KiB apart would crowd into a few cache sets. */
+static ptrdiff_t pitch_for(ptrdiff_t channels) {
+    ptrdiff_t pitch = dc_padded(channels);
+    return pitch % 256 ? pitch : pitch + LINE_FLOATS;
+}
+
+dc_place dc_new_place(dc_graph_plan *plan, const dc_plan_tensor *root, bool gradient) {
+    dc_map map = dc_map_of(&plan->graph, root);
+    dc_place place = {.pitch = root->planar ? 0 : pitch_for(map.channels)};
+    place.buffer = new_buffer(plan, dc_map_pixels(&map) * (root->planar ? map.channels : place.pitch));
+    if (root->visible_as == DC_HIDDEN) return place;
+    const dc_description *layer = root->visible_as < 0 ? NULL : &plan->graph.layers[root->visible_as];
+    place.buffer->layer = root->visible_as;
+    if (!layer || (gradient ? layer->delta : layer->output)) {
+        place.buffer->home = gradient ? DC_CALLERS_DELTA : DC_CALLERS_OUTPUT;
+    } else if (!gradient) {
+        place.buffer->last_use = INT_MAX;
+    }
+    return place;
+}
+
+static dc_place values_of(dc_graph_plan *plan, dc_plan_tensor *tensor) {
+    int first_channel;
+    dc_plan_tensor *root = dc_root_of(tensor, &first_channel);
+    if (!root->values.buffer) root->values = dc_new_place(plan, root, false);
+    dc_place place = root->values;
+    place.offset += first_channel;
+    return place;
+}
+
+static void use(dc_buffer *buffer, int time) {
+    if (!buffer) return;
+    if (time < buffer->first_use) buffer->first_use = time;
+    if (time > buffer->last_use) buffer->last_use = time;
+}
+
+static void find_lifetimes(dc_graph_plan *plan, int forward) {
+    dc_step *step = &plan->steps[forward];
+    int backward = 2 * plan->step_count - 1 - forward;
+    step->y = values_of(plan, step->output);
+    use(step->y.buffer, forward);
+    for (dc_step_input *input = step->inputs; input < step->inputs + step->op.input_count; input++) {
+        input->x = values_of(plan, input->tensor);
+        use(input->x.buffer, forward);
+        if (!step->op.has_backward) continue;
+        use(input->dx.buffer, backward);
+        if (step->needs.rereads_inputs) use(input->x.buffer, backward);
+    }
+    if (step->kind->is_loss && plan->graph.training) use(step->dy.buffer, forward);
+    if (step->needs.lasting) {
+        step->lasting = new_buffer(plan, step->needs.lasting);
+        use(step->lasting, 0);
+        use(step->lasting, INT_MAX);
+    }
+    plan->scratch_floats = dc_max(plan->scratch_floats, footprint(step->needs.forward_scratch));
+    if (!step->op.has_backward) return;
+    plan->scratch_floats = dc_max(plan->scratch_floats, footprint(step->needs.backward_scratch));
+    if (step->needs.kept) step->kept = new_buffer(plan, step->needs.kept);
+    use(step->kept, forward);
+    use(step->kept, backward);
+    use(step->dy.buffer, backward);
+    if (step->needs.rereads_output) use(step->y.buffer, backward);
+}
+
+static int by_first_use(const void *a, const void *b) {
+    const dc_buffer *first = *(dc_buffer *const *)a, *second = *(dc_buffer *const *)b;
+    if (first->first_use != second->first_use) return first->first_use < second->first_use ? -1 : 1;
+    return first < second ? -1 : first > second;
+}
+
+/* In order of time, each buffer takes the lowest gap that holds it. That reuses the memory that is still in cache. */
+static void assign_offsets(dc_graph_plan *plan, dc_buffer **order, dc_buffer **live, int count) {
+    qsort(order, (size_t)count, sizeof(dc_buffer *), by_first_use);
+    plan->arena_floats = plan->scratch_floats;
+    for (int i = 0, live_count = 0; i < count; i++) {
+        dc_buffer *buffer = order[i];
+        int still = 0, at = 0;
+        for (int j = 0; j < live_count; j++)
+            if (live[j]->last_use >= buffer->first_use) live[still++] = live[j];
+        buffer->offset = plan->scratch_floats;
+        for (; at < still && live[at]->offset - buffer->offset < buffer->floats; at++)
+            buffer->offset = live[at]->offset + live[at]->floats;
+        for (int j = still; j > at; j--) live[j] = live[j - 1];
+        live[at] = buffer;
+        live_count = still + 1;
+        plan->arena_floats = dc_max(plan->arena_floats, buffer->offset + buffer->floats);
+    }
+}
+
+static size_t mapped_bytes(const dc_graph_plan *plan) {
+    return (size_t)dc_round_up(plan->arena_floats * (ptrdiff_t)sizeof(float) + 1, HUGE_PAGE) + HUGE_PAGE;
+}
+
+dc_status dc_place_buffers(dc_graph_plan *plan) {
+    for (int i = 0; i < plan->step_count; i++) find_lifetimes(plan, i);
+    for (int i = 0; i < plan->graph.count; i++)
+        if (plan->layers[i].visible) values_of(plan, plan->layers[i].visible);
+
+    dc_buffer **order = dc_plan_allocate(plan, 2 * (size_t)plan->buffer_count + 1, sizeof(dc_buffer *));
+    if (!order) return DC_NO_MEMORY;
+    int count = 0;
+    for (dc_buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++)
+        if (buffer->home == DC_IN_ARENA) order[count++] = buffer;
+    assign_offsets(plan, order, order + count, count);
+
+    char *mapping = mmap(NULL, mapped_bytes(plan), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) return DC_NO_MEMORY;
+    plan->mapping = mapping;
+    plan->arena = (float *)(mapping + -(uintptr_t)mapping % HUGE_PAGE);
+    if (plan->arena_floats * sizeof(float) >= HUGE_PAGE / 2) madvise(mapping, mapped_bytes(plan), MADV_HUGEPAGE);
+    return DC_OK;
+}
+
+void dc_free_arena(dc_graph_plan *plan) {
+    if (plan->mapping) munmap(plan->mapping, mapped_bytes(plan));
+}
