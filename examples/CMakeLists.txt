@@ -17,3 +17,6 @@ target_link_libraries(shapes PRIVATE darkconv::darkconv)
 
 add_executable(convolve convolve.c)
 target_link_libraries(convolve PRIVATE darkconv::static)
+
+add_executable(network network.c)
+target_link_libraries(network PRIVATE darkconv::darkconv)

@@ -1,7 +1,8 @@
 /* Runs a whole network with no Darknet: prediction and training.
  *
  * Images and outputs are float32, [batch, channels, height, width]. A call that fails adds its reason to `diagnostics`,
- * which may be null. One engine is for one thread at a time; separate engines may run on separate threads. */
+ * which may be null; docs/engine.md is the manual. One engine is for one thread at a time; separate engines may run on
+ * separate threads. */
 #ifndef DARKCONV_ENGINE_H
 #define DARKCONV_ENGINE_H
 
@@ -26,11 +27,13 @@ DC_API dc_status dc_engine_open(const char *cfg, const char *weights, const dc_e
                                 dc_diagnostics *diagnostics, dc_engine **out);
 DC_API void dc_engine_destroy(dc_engine *engine);
 
-/* Training may also start from a backbone, or from weights for another number of classes. */
+/* Training may also start from a backbone, or from weights for another number of classes: the layers that the file does
+ * not fill start afresh, and the images seen are 0. Loading forgets momentum. A file that does not fit changes nothing.
+ */
 typedef enum dc_weights_use { DC_WEIGHTS_TO_PREDICT, DC_WEIGHTS_TO_TRAIN } dc_weights_use;
 DC_API dc_status dc_engine_load_weights(dc_engine *engine, const char *path, dc_weights_use use,
                                         dc_diagnostics *diagnostics);
-/* A failure leaves any previous file of that name whole. */
+/* A failure leaves any previous file of that name whole. Weights that hold NaN or infinity are DC_INVALID. */
 DC_API dc_status dc_engine_save_weights(const dc_engine *engine, const char *path, dc_diagnostics *diagnostics);
 
 /* The outputs of the heads, of their inputs and of the last layer can always be read. */
@@ -43,7 +46,8 @@ typedef struct dc_engine_setup {
     int output_count;
 } dc_engine_setup;
 
-/* Prepares for one size, batch and mode, in place of the last. Null gives the defaults. */
+/* Prepares for one size, batch and mode, in place of the last. Null gives the defaults. Weights, gradients and momentum
+ * carry over. After a failure there is no plan. */
 DC_API dc_status dc_engine_plan(dc_engine *engine, const dc_engine_setup *setup, dc_diagnostics *diagnostics);
 
 /* The network at the planned size. It lasts until the next plan. */
@@ -69,7 +73,7 @@ DC_API dc_status dc_engine_update(dc_engine *engine, float rate, dc_diagnostics 
 DC_API dc_status dc_engine_train(dc_engine *engine, const float *images, const float *truth, float rate, float *loss,
                                  dc_diagnostics *diagnostics);
 
-/* How many images the weights were trained on. */
+/* How many images the weights were trained on. Setting it also sets the iteration, by the cfg's batch. */
 DC_API uint64_t dc_engine_seen(const dc_engine *engine);
 DC_API void dc_engine_set_seen(dc_engine *engine, uint64_t seen);
 

@@ -16,13 +16,23 @@ static bool learns_boxes(dc_layer_type type) {
     return type == DC_LAYER_YOLO || type == DC_LAYER_GAUSSIAN_YOLO || type == DC_LAYER_REGION;
 }
 
+/* Any other [softmax] is an ordinary layer. */
+static bool ends_in_loss(const dc_network *network, const dc_layer *softmax) {
+    const dc_layer *next = dc_network_layer(network, softmax->index + 1);
+    return !next || next->type == DC_LAYER_COST;
+}
+
+/* How many floats of truth a layer reads for each image. */
+static size_t truth_floats_of(const dc_network *network, const dc_layer *layer) {
+    if (!dc_has_cost(layer->type) || (layer->type == DC_LAYER_SOFTMAX && !ends_in_loss(network, layer))) return 0;
+    if (learns_boxes(layer->type)) return (size_t)fmax(dc_layer_int(layer, "max"), 1) * FLOATS_PER_BOX;
+    return (size_t)layer->output.c * (size_t)layer->output.h * (size_t)layer->output.w;
+}
+
 size_t dc_truth_floats(const dc_network *network) {
     size_t most = 0;
     for (int i = 0; i < dc_network_size(network); i++) {
-        const dc_layer *layer = dc_network_layer(network, i);
-        if (!dc_has_cost(layer->type)) continue;
-        size_t floats = (size_t)layer->output.c * (size_t)layer->output.h * (size_t)layer->output.w;
-        if (learns_boxes(layer->type)) floats = (size_t)fmax(dc_layer_int(layer, "max"), 1) * FLOATS_PER_BOX;
+        size_t floats = truth_floats_of(network, dc_network_layer(network, i));
         if (floats > most) most = floats;
     }
     return most;
@@ -30,7 +40,7 @@ size_t dc_truth_floats(const dc_network *network) {
 
 static bool refuse(const dc_layer *layer, const char *key, const char *reason, dc_diagnostics *diagnostics) {
     dc_layer_report(layer, key, diagnostics, DC_ERROR, "unsupported",
-                    "the engine does not run layer %d: %s. The Darknet plugin does", layer->index, reason);
+                    "the engine does not run layer %d: %s; use Darknet with the plugin", layer->index, reason);
     return false;
 }
 
@@ -50,6 +60,9 @@ static bool is_supported(const dc_network *network, const dc_layer *layer, dc_di
     case DC_LAYER_CONV_LSTM:
     case DC_LAYER_HISTORY: return refuse(layer, NULL, "it is recurrent", diagnostics);
     case DC_LAYER_UNKNOWN: return refuse(layer, NULL, "its section is unknown", diagnostics);
+    case DC_LAYER_BATCHNORM:
+        if (strcmp(layer->tensors[0].name, "biases") == 0) return true;
+        return refuse(layer, NULL, "it was read for a Darknet whose [batchnorm] has no biases", diagnostics);
     default: break;
     }
     if (dc_layer_int(layer, "xnor")) return refuse(layer, "xnor", "it has one-bit weights and inputs", diagnostics);
@@ -64,6 +77,28 @@ static bool is_supported(const dc_network *network, const dc_layer *layer, dc_di
     return true;
 }
 
+/* All the losses read the same truth: boxes, or else one target for each output. */
+static dc_status check_losses(const dc_network *network, dc_diagnostics *diagnostics) {
+    const dc_layer *first = NULL, *layer = NULL;
+    for (int i = 0; i < dc_network_size(network); i++) {
+        layer = dc_network_layer(network, i);
+        size_t floats = truth_floats_of(network, layer);
+        if (floats == 0) continue;
+        if (!first) first = layer;
+        if (learns_boxes(first->type) == learns_boxes(layer->type) &&
+            (learns_boxes(layer->type) || floats == truth_floats_of(network, first)))
+            continue;
+        dc_layer_report(layer, NULL, diagnostics, DC_ERROR, "unsupported",
+                        "this loss needs another truth than the one at line %d, and a network has only one",
+                        first->line);
+        return DC_UNSUPPORTED;
+    }
+    if (first) return DC_OK;
+    dc_layer_report(layer, NULL, diagnostics, DC_ERROR, "unsupported",
+                    "the network has no loss to train on; end it with [yolo], [region], [softmax] or [cost]");
+    return DC_UNSUPPORTED;
+}
+
 dc_status dc_check_trainable(const dc_network *network, dc_diagnostics *diagnostics) {
     static const char *const keys[] = {"adversarial_lr", "contrastive", "equidistant_point",
                                        "badlabels_rejection_percentage", "num_sigmas_reject_badlabels"};
@@ -75,10 +110,7 @@ dc_status dc_check_trainable(const dc_network *network, dc_diagnostics *diagnost
                         "the engine does not train with %s; remove it, or train with the Darknet plugin", keys[i]);
         status = DC_UNSUPPORTED;
     }
-    if (status != DC_OK || dc_truth_floats(network) > 0) return status;
-    dc_layer_report(dc_network_layer(network, dc_network_size(network) - 1), NULL, diagnostics, DC_ERROR, "unsupported",
-                    "the network has no loss to train on; end it with [yolo], [region], [softmax] or [cost]");
-    return DC_UNSUPPORTED;
+    return status == DC_OK ? check_losses(network, diagnostics) : status;
 }
 
 static float float_key(const dc_layer *layer, const char *key) { return (float)dc_layer_float(layer, key); }
@@ -205,7 +237,6 @@ static dc_status describe_options(const dc_network *network, const dc_layer *lay
                                   dc_layer_options *options) {
     static const char *const costs[] = {
         [DC_COST_SSE] = "sse", [DC_COST_MASKED] = "masked", [DC_COST_SMOOTH] = "smooth", NULL};
-    const dc_layer *next = dc_network_layer(network, layer->index + 1);
     switch (layer->type) {
     case DC_LAYER_YOLO:
     case DC_LAYER_GAUSSIAN_YOLO: return describe_yolo(layer, diagnostics, &options->yolo);
@@ -243,7 +274,7 @@ static dc_status describe_options(const dc_network *network, const dc_layer *lay
         options->softmax.temperature = float_key(layer, "temperature");
         options->softmax.noloss = dc_layer_int(layer, "noloss");
         options->softmax.spatial = dc_layer_int(layer, "spatial");
-        options->softmax.ends_in_loss = !next || next->type == DC_LAYER_COST;
+        options->softmax.ends_in_loss = ends_in_loss(network, layer);
         break;
     case DC_LAYER_COST:
         options->cost.type = (dc_cost_type)index_of(dc_layer_string(layer, "type"), costs);

@@ -1,4 +1,5 @@
 /* The public engine: a network, its parameters, and one plan at a time. */
+#include "base/cpu.h"
 #include "base/parallel.h"
 #include "engine/api/describe.h"
 #include "engine/api/parameters.h"
@@ -15,6 +16,7 @@ struct dc_engine {
     dc_network *resized; /* at the planned size, where that is another */
     dc_description *layers;
     int count;
+    bool has_updates; /* their arrays come with the first plan for training */
 
     dc_graph graph;
     dc_graph_plan *plan;
@@ -39,6 +41,12 @@ static dc_status reported(dc_status status, const dc_network *network, const cha
         dc_diagnostics_add(diagnostics, DC_ERROR, "no-memory", dc_network_name(network),
                            "there is not enough memory for %s", what);
     return status;
+}
+
+/* Linux grants more memory than it has, and kills the process that uses it. Small amounts are not worth the asking. */
+static dc_status check_room(size_t bytes) {
+    size_t room = bytes < 64 << 20 ? 0 : dc_free_memory();
+    return room && bytes > room ? DC_NO_MEMORY : DC_OK;
 }
 
 /* Returns the setting to give back to dc_use_threads(). */
@@ -83,6 +91,7 @@ static dc_status build(dc_network *network, const dc_engine_options *options, dc
         return MISUSE(engine, diagnostics, "threads is %d, but must be from 0 to %d", engine->options.threads,
                       DC_MOST_THREADS);
     dc_status status = dc_describe_network(network, diagnostics, &engine->layers);
+    if (status == DC_OK) status = check_room((size_t)dc_weights_bytes(network));
     if (status == DC_OK) status = dc_allocate_values(network, engine->layers);
     return reported(status, network, "the weights", diagnostics);
 }
@@ -176,7 +185,7 @@ static dc_status check_setup(const dc_engine *engine, const dc_engine_setup *set
         if (setup->outputs[i] < 0 || setup->outputs[i] >= engine->count)
             return MISUSE(engine, diagnostics, "there is no layer %d to read; they go from 0 to %d", setup->outputs[i],
                           engine->count - 1);
-    return setup->training ? dc_check_trainable(engine->network, diagnostics) : DC_OK;
+    return DC_OK;
 }
 
 static dc_status check_same_weights(const dc_network *network, const dc_network *resized, dc_diagnostics *diagnostics) {
@@ -213,6 +222,16 @@ static dc_status set_size(dc_engine *engine, int width, int height, dc_diagnosti
     return DC_OK;
 }
 
+static dc_status prepare_training(dc_engine *engine, dc_diagnostics *diagnostics) {
+    dc_status status = dc_check_trainable(dc_engine_network(engine), diagnostics);
+    if (status != DC_OK || engine->has_updates) return status;
+    size_t copies = dc_layer_int(net_of(engine), "adam") ? 3 : 1;
+    status = check_room(copies * (size_t)dc_weights_bytes(engine->network));
+    if (status == DC_OK) status = dc_allocate_updates(engine->network, engine->layers);
+    engine->has_updates = status == DC_OK;
+    return status;
+}
+
 static void choose_outputs(dc_engine *engine, const dc_engine_setup *setup) {
     dc_description *layers = engine->layers;
     for (int i = 0; i < engine->count; i++)
@@ -230,7 +249,11 @@ static dc_status refresh_plan(dc_engine *engine, dc_diagnostics *diagnostics) {
     dc_refusal refusal = {.layer = -1};
     dc_graph_plan *plan;
     dc_status status = dc_graph_plan_create(&engine->graph, &refusal, &plan);
-    if (status == DC_OK) engine->plan = plan;
+    if (status == DC_OK) {
+        engine->plan = plan;
+        status = check_room(dc_graph_plan_bytes(plan));
+        if (status != DC_OK) drop_plan(engine);
+    }
     if (status == DC_OK || status == DC_NO_MEMORY) return status;
     const dc_layer *layer = dc_network_layer(dc_engine_network(engine), refusal.layer);
     dc_layer_report(layer, NULL, diagnostics, DC_ERROR, "unsupported", "the engine cannot %s this %s: %s",
@@ -244,7 +267,7 @@ dc_status dc_engine_plan(dc_engine *engine, const dc_engine_setup *setup, dc_dia
     drop_plan(engine); /* first, so that two plans never hold memory at once */
     dc_status status = check_setup(engine, setup, diagnostics);
     if (status == DC_OK) status = set_size(engine, setup->width, setup->height, diagnostics);
-    if (status == DC_OK && setup->training) status = dc_allocate_updates(engine->network, engine->layers);
+    if (status == DC_OK && setup->training) status = prepare_training(engine, diagnostics);
     if (status != DC_OK) return reported(status, engine->network, "training or resizing", diagnostics);
 
     choose_outputs(engine, setup);
