@@ -62,8 +62,8 @@ static double step_from_same_state(network *net) {
     return loss;
 }
 
-static double slope_along(network *net, const parameters *all, const array *a, const float *direction) {
-    const float distance = 5e-3F;
+static double central_difference(network *net, const parameters *all, const array *a, const float *direction,
+                                 float distance) {
     double losses[2];
     for (int side = 0; side < 2; side++) {
         restore(all);
@@ -71,6 +71,15 @@ static double slope_along(network *net, const parameters *all, const array *a, c
         losses[side] = step_from_same_state(net);
     }
     return (losses[1] - losses[0]) / (2 * distance);
+}
+
+/* The float32 outputs leave noise in the loss, which a short distance magnifies. So the distance is long, and a second
+ * difference cancels the error that this brings: Richardson's extrapolation, which leaves one in distance^4. */
+static double slope_along(network *net, const parameters *all, const array *a, const float *direction) {
+    const float distance = 0.025F;
+    double near = central_difference(net, all, a, direction, distance);
+    double far = central_difference(net, all, a, direction, 2 * distance);
+    return near + (near - far) / 3;
 }
 
 static double dot(const float *a, const float *b, size_t count) {
