@@ -1,4 +1,5 @@
 /* Walks the steps backward, as the backward pass will, to settle where each gradient lives and who writes it first. */
+#include "engine/moves.h"
 #include "engine/plan.h"
 
 /* A tensor's share of its root's gradient, in groups of channels. A planar gradient is one group. */
@@ -84,7 +85,8 @@ void dc_route_gradients(dc_graph_plan *plan) {
     for (int i = plan->step_count - 1; i >= 0; i--) {
         dc_step *step = &plan->steps[i];
         share s = share_of(step->output);
-        if (!step->output->wants_gradient || is_untouched(plan, s)) continue;
+        bool frozen = step->op.layer->frozen.gradient && step->kind != &dc_layout_op;
+        if (frozen || !step->output->wants_gradient || is_untouched(plan, s)) continue;
         step->op.has_backward = true;
         step->dy = place_of(plan, s);
         fill(plan, s, step);

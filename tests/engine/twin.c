@@ -73,6 +73,14 @@ static void draw(double *values, size_t count, double centre, double spread, uin
     for (size_t i = 0; i < count; i++) values[i] = (float)(centre + spread * (2 * dc_random(random) - 1));
 }
 
+/* No weight is near zero: batch norm after a lone tiny one would magnify rounding. */
+static void draw_filters(const twin_tensor *weights, int filters, uint64_t *random) {
+    double size = sqrt(filters / (double)weights->count);
+    draw(weights->start, weights->count, size, 0.7 * size, random);
+    for (size_t i = 0; i < weights->count; i++)
+        if (dc_random(random) < 0.5) weights->start[i] *= -1;
+}
+
 void twin_draw(twin *net, uint64_t *random) {
     draw(net->layers[-1].y, net->layers[-1].count, 0.2, 1.5, random);
     draw(net->truth, net->truth_floats * (size_t)net->batch, 0, 1, random);
@@ -81,8 +89,7 @@ void twin_draw(twin *net, uint64_t *random) {
         if (l->cfg->type == DC_LAYER_SHORTCUT)
             draw(t[WEIGHTS].start, t[WEIGHTS].count, 0.8, 0.4, random);
         else if (t[WEIGHTS].count)
-            draw(t[WEIGHTS].start, t[WEIGHTS].count, 0, sqrt(4.0 * l->cfg->output.c / (double)t[WEIGHTS].count),
-                 random);
+            draw_filters(&t[WEIGHTS], l->cfg->output.c, random);
         draw(t[BIASES].start, t[BIASES].count, 0, 0.5, random);
         draw(t[SCALES].start, t[SCALES].count, 1, 0.4, random);
         for (size_t c = 0; c < t[SCALES].count; c += 5) t[SCALES].start[c] *= -1;
@@ -322,7 +329,7 @@ static void normalise_channel(const pass *p, int c) {
         double rate = l->cfg->type == DC_LAYER_CONNECTED ? 0.05 : 0.1;
         *rolling_mean += rate * (mean - *rolling_mean);
         *rolling_variance += rate * (variance * (double)size / (double)(size - 1) - *rolling_variance);
-        p->net->fragile |= variance < 3e-3 * mean * mean;
+        p->net->fragile |= variance < 1e-4 + 3e-3 * mean * mean;
     }
     l->deviation[c] = sqrt(variance + 1e-5);
     for (size_t i = 0; i < size; i++) {
