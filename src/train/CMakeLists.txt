@@ -1,0 +1,1 @@
+darkconv_component(dc_train SOURCES checkpoint.c)
