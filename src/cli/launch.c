@@ -1,5 +1,8 @@
 #include "cli/launch.h"
 
+#include "plugin/advice.h"
+#include "plugin/settings.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -47,12 +50,20 @@ char *cli_find_darknet(const char *linked) {
     return NULL;
 }
 
-char *cli_find_plugin_file(const char *name) {
+char *cli_find_plugin_file(const char *name, const char *library) {
     char *self = cli_need(realpath("/proc/self/exe", NULL)), *folder = dirname(self);
     char *path = existing_file(join(folder, "/", name));
     if (!path) path = existing_file(join(folder, "/" DC_LIBDIR_FROM_BINDIR "/darkconv/", name));
-    if (!path)
-        cli_fail(CLI_USAGE, "%s is missing: build darkconv with -DDARKNET_ROOT set to that Darknet's folder", name);
+    if (path && !strstr(basename(path), name)) { /* a link to the plugin for another Darknet */
+        free(path);
+        path = NULL;
+    }
+    if (!path) {
+        char *advice = cli_need(dc_rebuild_advice(library));
+        cli_fail(CLI_USAGE, "this darkconv was not built for that Darknet: it has no %s.", name);
+        fprintf(stderr, "%s\n", advice);
+        free(advice);
+    }
     free(self);
     return path;
 }
@@ -70,9 +81,10 @@ bool cli_file_contains(const char *path, const char *text) {
     return found;
 }
 
-bool cli_plugin_is_off(void) {
-    const char *setting = getenv("DARKCONV");
-    return setting && !strcasecmp(setting, "off");
+bool cli_plugin_is_off(void) { return dc_setting_is("DARKCONV", "off"); }
+
+void cli_set_unless_set(const char *variable, const char *value) {
+    if (dc_setting_is(variable, "")) setenv(variable, value, 1);
 }
 
 /* Last, as a sanitizer's runtime has to be first. */
@@ -85,7 +97,7 @@ static void append_to_path(const char *variable, const char *entry) {
 
 static bool preload_plugin(const char *library) {
     bool alexeyab = cli_file_contains(library, "parse_network_cfg_custom");
-    char *plugin = cli_find_plugin_file(alexeyab ? "libdarkconv-darknet.so" : "libdarkconv-pjreddie.so");
+    char *plugin = cli_find_plugin_file(alexeyab ? "libdarkconv-darknet.so" : "libdarkconv-pjreddie.so", library);
     if (!plugin) return false;
     if (strchr(plugin, ' ')) { /* LD_PRELOAD is split at spaces; the search path is not. */
         append_to_path("LD_PRELOAD", strrchr(plugin, '/') + 1);
@@ -94,16 +106,33 @@ static bool preload_plugin(const char *library) {
         append_to_path("LD_PRELOAD", plugin);
     }
     free(plugin);
-    const char *setting = getenv("DARKCONV");
-    setenv("DARKCONV", "on", !setting || !*setting); /* Running as stock unasked is then an error. */
+    cli_set_unless_set("DARKCONV", "on"); /* Running as stock unasked is then an error. */
     return true;
 }
 
-int cli_exec_with_plugin(const char *library, const char **argv) {
-    if (cli_plugin_is_off())
-        fputs("darkconv: off (DARKCONV=off): this is stock Darknet\n", stderr);
-    else if (!preload_plugin(library))
-        return CLI_USAGE;
+bool cli_preload_plugin(const char *library) {
+    if (!cli_plugin_is_off()) return preload_plugin(library);
+    fputs("darkconv: off (DARKCONV=off): this is stock Darknet\n", stderr);
+    return true;
+}
+
+/* LD_PRELOAD cannot hold a path with a space or a colon, so such a file is named by an open descriptor. */
+void cli_preload_darknet(const char *library) {
+    char *entry =
+        strpbrk(library, " :") ? cli_text("/proc/self/fd/%d", open(library, O_RDONLY)) : join("", "", library);
+    append_to_path("LD_PRELOAD", entry);
+    free(entry);
+}
+
+void cli_stop_preloading_darknet(void) {
+    const char *list = getenv("LD_PRELOAD");
+    const char *last = list ? strrchr(list, ':') : NULL;
+    char *rest = cli_need(last ? strndup(list, last - list) : strdup(""));
+    setenv("LD_PRELOAD", rest, 1);
+    free(rest);
+}
+
+int cli_exec(const char **argv) {
     execvp(argv[0], (char *const *)argv);
     return cli_fail(CLI_USAGE, "cannot run %s: %s", argv[0], strerror(errno));
 }

@@ -12,15 +12,24 @@ extern struct poptOption cli_launch_options[];
 char *cli_find_darknet(const char *linked);
 
 /* The path, to free(), of one of the plugin's files: beside the command in a build folder, or where it is installed.
- * Null, after a message, if it is in neither. */
-char *cli_find_plugin_file(const char *name);
+ * Null if it is in neither, after saying how to build it for `library`, which may be null. */
+char *cli_find_plugin_file(const char *name, const char *library);
 
 bool cli_file_contains(const char *path, const char *text);
 
 /* Whether DARKCONV asks for stock. */
 bool cli_plugin_is_off(void);
 
-/* Replaces this process with `argv`, with the plugin for `library` preloaded. Returns an exit status on failure. */
-int cli_exec_with_plugin(const char *library, const char **argv);
+void cli_set_unless_set(const char *variable, const char *value);
+
+/* Has the next program start with the plugin for `library`, unless that is off. False after a message. */
+bool cli_preload_plugin(const char *library);
+
+/* Has it start with Darknet too, after the plugin. That program then takes Darknet out again, for its own children. */
+void cli_preload_darknet(const char *library);
+void cli_stop_preloading_darknet(void);
+
+/* Replaces this process with `argv`. Returns an exit status on failure. */
+int cli_exec(const char **argv);
 
 #endif

@@ -1,5 +1,6 @@
 /* Picks the command, parses its options and prints help. */
 #include "cli/cli.h"
+#include "plugin/settings.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -37,8 +38,17 @@ static int run_with_arguments(const cli_command *command, poptContext context) {
                     count < command->min_args ? "few" : "many", command->name, command->usage);
 }
 
+/* Where another program's arguments start with an option of its own, such as Darknet's -i; else 0. */
+static int first_foreign_option(const cli_command *command, poptContext context, int argc, const char **argv) {
+    const char *option = poptBadOption(context, POPT_BADOPTION_NOALIAS);
+    for (int i = 1; command->passthrough && i < argc; i++)
+        if (strcmp(argv[i], option) == 0 && strncmp(option, "--", 2) != 0) return i;
+    return 0;
+}
+
 /* argv[0] is the command's name. */
 static int run(const cli_command *command, int argc, const char **argv) {
+    if (!command->passthrough && !dc_settings_check()) return CLI_USAGE; /* Otherwise the plugin checks them. */
     static struct poptOption no_options[] = {POPT_TABLEEND};
     int help = 0;
     struct poptOption help_option[] = {{"help", 'h', POPT_ARG_NONE, &help, 0, "Show this help", NULL}, POPT_TABLEEND};
@@ -51,7 +61,10 @@ static int run(const cli_command *command, int argc, const char **argv) {
     poptSetOtherOptionHelp(context, usage);
     int status, result;
     while ((result = poptGetNextOpt(context)) >= 0) continue;
-    if (result < -1)
+    int foreign = result == POPT_ERROR_BADOPT ? first_foreign_option(command, context, argc, argv) : 0;
+    if (foreign)
+        status = command->run(argc - foreign, argv + foreign);
+    else if (result < -1)
         status = cli_fail(CLI_USAGE, "%s: %s; see 'darkconv %s --help'", poptBadOption(context, POPT_BADOPTION_NOALIAS),
                           poptStrerror(result), command->name);
     else

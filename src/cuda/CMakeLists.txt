@@ -41,5 +41,5 @@ set_source_files_properties(${layer_kernels} PROPERTIES COMPILE_OPTIONS --use_fa
 # The shared runtime, which Darknet has loaded too: they must agree on the current device and the last error.
 get_target_property(cudart CUDA::cudart IMPORTED_LOCATION)
 target_include_directories(dc_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
-target_link_libraries(dc_cuda PUBLIC OpenMP::OpenMP_C ${cudart} ${CUDNN_LIBRARY})
+target_link_libraries(dc_cuda PUBLIC ${cudart} ${CUDNN_LIBRARY})
 set_target_properties(dc_cuda PROPERTIES DARKCONV_LIBS "${cudart};${CUDNN_LIBRARY}")

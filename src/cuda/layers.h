@@ -9,6 +9,9 @@
 
 DC_BEGIN_DECLS
 
+/* Whether the kernels were compiled for the current device. Launches nothing, and leaves no error behind. */
+cudaError_t dc_cuda_find_kernels(void);
+
 /* `count` rows of `length` floats, which start `from_step` and `to_step` apart. */
 typedef struct dc_cuda_rows {
     int count, length, from_step, to_step;

@@ -2,12 +2,14 @@
  * Here a few threads fill the buffer, and each piece leaves as soon as it is there. */
 #include "cuda/session.h"
 
-#include <omp.h>
+#include "base/integers.h"
+#include "base/parallel.h"
+
 #include <string.h>
 
 enum { PIECE_BYTES = 1 << 20, STAGING_BYTES = 64 << 20, LEAST_STAGED_BYTES = 4 << 20, MOST_THREADS = 8 };
 
-static int thread_count(void) { return omp_get_max_threads() < MOST_THREADS ? omp_get_max_threads() : MOST_THREADS; }
+static int thread_count(void) { return (int)dc_min(dc_default_threads(), MOST_THREADS); }
 
 static bool is_worth_staging(dc_cuda *cuda, const void *host, size_t bytes) {
     struct cudaPointerAttributes kind;
@@ -22,18 +24,30 @@ static bool has_staging(dc_cuda *cuda) {
     return cuda->staging && cuda->status == DC_OK;
 }
 
+typedef struct upload {
+    const dc_cuda *cuda;
+    char *device;
+    const char *host;
+    size_t bytes;
+    _Atomic cudaError_t *failure;
+} upload;
+
+static void stage_piece(const void *context, ptrdiff_t index) {
+    const upload *u = context;
+    size_t at = (size_t)index * PIECE_BYTES;
+    size_t length = u->bytes - at < PIECE_BYTES ? u->bytes - at : PIECE_BYTES;
+    void *piece = memcpy((char *)u->cuda->staging + at, u->host + at, length);
+    cudaError_t error = cudaSetDevice(u->cuda->device);
+    if (!error) error = cudaMemcpyAsync(u->device + at, piece, length, cudaMemcpyHostToDevice, u->cuda->caller);
+    if (error) *u->failure = error;
+}
+
 static void stage(dc_cuda *cuda, char *device, const char *host, size_t bytes) {
     if (!dc_cuda_check(cuda, cudaEventSynchronize(cuda->staged))) return;
-    int worst = cudaSuccess;
-#pragma omp parallel for num_threads(thread_count()) schedule(dynamic) reduction(max : worst)
-    for (size_t at = 0; at < bytes; at += PIECE_BYTES) {
-        size_t length = bytes - at < PIECE_BYTES ? bytes - at : PIECE_BYTES;
-        void *piece = memcpy((char *)cuda->staging + at, host + at, length);
-        cudaError_t error = cudaSetDevice(cuda->device);
-        if (!error) error = cudaMemcpyAsync(device + at, piece, length, cudaMemcpyHostToDevice, cuda->caller);
-        if ((int)error > worst) worst = (int)error;
-    }
-    dc_cuda_check(cuda, (cudaError_t)worst);
+    _Atomic cudaError_t failure = cudaSuccess;
+    upload u = {.cuda = cuda, .device = device, .host = host, .bytes = bytes, .failure = &failure};
+    dc_parallel(thread_count(), (ptrdiff_t)((bytes + PIECE_BYTES - 1) / PIECE_BYTES), stage_piece, &u);
+    dc_cuda_check(cuda, failure);
     dc_cuda_check(cuda, cudaEventRecord(cuda->staged, cuda->caller));
 }
 

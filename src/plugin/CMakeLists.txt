@@ -18,7 +18,8 @@ function(darkconv_host host)
   target_compile_definitions(dc_${host} INTERFACE DC_HOST_HEADER="${Darknet_${host}_INCLUDE_DIR}/darknet.h")
   target_compile_options(dc_${host} INTERFACE -fno-math-errno)
   list(TRANSFORM ARGN PREPEND ${host}/)
-  target_sources(dc_${host} INTERFACE checks.c files.c optimiser.c plans.c plugin.c saving.c view.c ${ARGN})
+  target_sources(dc_${host} INTERFACE advice.c checks.c files.c optimiser.c plans.c plugin.c saving.c settings.c view.c
+                 weights.c ${ARGN})
 endfunction()
 
 # darkconv_preload_library(NAME HOST LIBS...): libNAME.so. It links no Darknet, and takes only what it needs of ours.
@@ -47,7 +48,7 @@ endfunction()
 if(Darknet_alexeyab_ROOT)
   darkconv_host(alexeyab activation.c attach.c blur.c conv_lstm.c convolution.c crnn.c epilogue.c lifecycle.c
                 loading.c lodging.c recurrent.c update.c verify.c)
-  foreach(part layers gpu)
+  foreach(part layers gpu run)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
       add_subdirectory(${part})
     endif()

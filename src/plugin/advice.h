@@ -1,4 +1,4 @@
-/* What the plugin and the commands both tell a user whose Darknet cannot be preloaded. */
+/* What the plugin and the commands both tell a user whose Darknet they cannot work with as it is. */
 #ifndef DC_PLUGIN_ADVICE_H
 #define DC_PLUGIN_ADVICE_H
 
@@ -10,5 +10,9 @@
 
 /* Takes the name of the executable or library. */
 #define DC_OUT_OF_REACH "preloading cannot reach %s, which calls its own layers directly.\n" DC_LINK_TIME_ADVICE
+
+/* How to build darkconv for the Darknet that has this library, which may be null. To free(); null when out of memory.
+ */
+char *dc_rebuild_advice(const char *library);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include "plugin/plugin.h"
 
-#include <darkconv/weights.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,14 +25,12 @@ static dc_cfg_source *make_source(const char *text, size_t size, const char *pat
     return source;
 }
 
-static bool as_darknet(void) {
-    const char *setting = getenv("DARKCONV_AS_DARKNET");
-    return setting && *setting && strcmp(setting, "0") != 0;
-}
+static bool as_darknet(void) { return dc_setting_is("DARKCONV_AS_DARKNET", "1"); }
 
 static dc_network *parse(const char *text, size_t size, const char *path, dc_diagnostics *found, dc_status *status) {
     dc_network *network = NULL;
-    *status = dc_network_parse(text, size, path, &(dc_read_options){.as_darknet = as_darknet()}, found, &network);
+    dc_read_options options = {.as_darknet = as_darknet(), .host = dc_plugin_host};
+    *status = dc_network_parse(text, size, path, &options, found, &network);
     if (*status == DC_NO_MEMORY) dc_need(NULL);
     return network;
 }
@@ -93,17 +90,39 @@ dc_cfg_source *dc_take_cfg(void) {
     return source;
 }
 
-void dc_check_weights(const dc_cfg_source *source, const char *path, int cutoff) {
-    dc_watch_for_weights(false);
+static dc_checked_weights examine(const dc_cfg_source *source, const char *path, dc_weights_options options,
+                                  dc_diagnostics *found) {
+    dc_checked_weights checked = {0};
     struct stat file;
     /* Darknet reports a missing file itself, and a pipe can be read only once. */
-    if (!source || !path || stat(path, &file) || S_ISFIFO(file.st_mode) || S_ISCHR(file.st_mode)) return;
+    if (!source || !path || stat(path, &file) || S_ISFIFO(file.st_mode) || S_ISCHR(file.st_mode)) return checked;
     dc_status status;
-    dc_network *network = parse(source->text, source->size, path_of(source), NULL, &status);
-    dc_diagnostics *found = dc_need(dc_diagnostics_create());
-    if (status == DC_OK) dc_weights_check(network, path, &(dc_weights_options){.cutoff = cutoff}, found, NULL);
-    dc_network_destroy(network);
+    checked.network = parse(source->text, source->size, path_of(source), NULL, &status);
+    if (status == DC_OK) dc_weights_check(checked.network, path, &options, found, &checked.fit);
+    return checked;
+}
+
+static void require_fit(dc_diagnostics *found, const dc_cfg_source *source, const char *path) {
     if (report(found) && !as_darknet())
         dc_fatal("stopped because %s does not fit %s. DARKCONV_AS_DARKNET=1 loads it as stock Darknet would", path,
                  path_of(source));
+}
+
+dc_checked_weights dc_check_weights(const dc_cfg_source *source, const char *path, dc_weights_options options) {
+    options.for_training &= !as_darknet();
+    dc_diagnostics *found = dc_need(dc_diagnostics_create());
+    dc_checked_weights checked = examine(source, path, options, found);
+    require_fit(found, source, path);
+    return checked;
+}
+
+void dc_check_read_weights(const dc_cfg_source *source, const char *path, int64_t bytes_read, bool met_end) {
+    dc_diagnostics *found = dc_need(dc_diagnostics_create());
+    dc_checked_weights checked = examine(source, path, (dc_weights_options){0}, found);
+    dc_network_destroy(checked.network);
+    bool wanted_all = met_end || bytes_read >= checked.fit.expected_bytes;
+    if (wanted_all)
+        require_fit(found, source, path);
+    else
+        dc_diagnostics_destroy(found);
 }

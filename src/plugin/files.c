@@ -5,22 +5,23 @@
 
 #include <limits.h>
 #include <regex.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { SNIFFED_BYTES = 1 << 16 };
 
-/* The last file that this thread opened to read. It may have been closed since. */
+/* The last file that this thread opened to read, until it closes that. */
 static _Thread_local struct {
-    FILE *unread; /* null once a line has been taken */
+    FILE *stream;
+    int descriptor; /* which, unlike the stream, is safe to use if another thread has closed it */
     char path[PATH_MAX];
-    enum { NOT_WATCHING, WATCHING, MAYBE_WEIGHTS } weights;
-    int descriptor;
-    struct stat identity;
+    bool no_line_taken, may_be_unchecked_weights;
+    const dc_cfg_source *weights_for;
 } opened;
 
-static _Thread_local bool cfg_expected, save_expected;
+static _Thread_local bool cfg_expected, save_expected, checked_weights_expected;
+static _Thread_local FILE *replacement_weights;
 
 static bool ends_with(const char *text, const char *end) {
     size_t size = strlen(text), end_size = strlen(end);
@@ -34,12 +35,19 @@ static bool saves_weights(const char *path, const char *mode, const void *caller
     return expected || (ends_with(path, ".weights") && dc_route_from_darknet(caller) && dc_plugin_enabled());
 }
 
-static void remember(FILE *stream, const char *path, const char *mode) {
-    opened.unread = stream;
-    snprintf(opened.path, sizeof opened.path, "%s", path);
+static FILE *open_to_read(const char *path, const char *mode) {
+    bool binary = mode[1] == 'b', checked = binary && checked_weights_expected;
+    if (checked) checked_weights_expected = false;
+    if (checked && replacement_weights) return replacement_weights;
+    FILE *stream = dc_route_fopen(path, mode);
+    if (!stream) return NULL;
+    opened.stream = stream;
     opened.descriptor = fileno(stream);
-    bool candidate = opened.weights == WATCHING && mode[1] == 'b' && !fstat(opened.descriptor, &opened.identity);
-    opened.weights = candidate ? MAYBE_WEIGHTS : NOT_WATCHING;
+    snprintf(opened.path, sizeof opened.path, "%s", path);
+    opened.no_line_taken = true;
+    opened.may_be_unchecked_weights = binary && !checked;
+    opened.weights_for = NULL;
+    return stream;
 }
 
 /* When preloaded, this sees every library in the process. */
@@ -50,19 +58,35 @@ FILE *dc_hook_fopen(const char *path, const char *mode) {
 
     static atomic_bool darknet_seen; /* Until then, look for one that is out of reach. */
     if (!darknet_seen && !strcmp(mode, "r") && dc_route_from_darknet(caller)) darknet_seen = true;
-    FILE *stream = dc_route_fopen(path, mode);
-    if (stream && mode[0] == 'r') remember(stream, path, mode);
-    return stream;
+    return mode[0] == 'r' ? open_to_read(path, mode) : dc_route_fopen(path, mode);
 }
 
-void dc_watch_for_weights(bool watch) { opened.weights = watch ? WATCHING : NOT_WATCHING; }
+int dc_hook_fclose(FILE *stream) DC_HOOK_LINKAGE(fclose);
+int dc_hook_fclose(FILE *stream) {
+    if (stream && stream == opened.stream) {
+        opened.stream = NULL;
+        if (opened.weights_for) {
+            char *path = dc_need(strdup(opened.path)); /* The check opens a file too. */
+            dc_check_read_weights(opened.weights_for, path, ftello(stream), feof(stream));
+            free(path);
+        }
+    }
+    return dc_route_fclose(stream);
+}
 
-const char *dc_weights_being_read(void) {
-    struct stat now;
-    bool still_open = opened.weights == MAYBE_WEIGHTS && !fstat(opened.descriptor, &now) &&
-                      now.st_dev == opened.identity.st_dev && now.st_ino == opened.identity.st_ino;
-    opened.weights = NOT_WATCHING;
-    return still_open ? opened.path : NULL;
+void dc_spot_weights(const dc_cfg_source *source, uint64_t seen) {
+    if (!opened.stream || !opened.may_be_unchecked_weights) return;
+    opened.may_be_unchecked_weights = false;
+    unsigned char bytes[DC_WEIGHTS_HEADER_MAX];
+    ssize_t size = pread(opened.descriptor, bytes, sizeof bytes, 0);
+    dc_weights_header header;
+    if (size >= 0 && (dc_weights_header_decode(bytes, size, &header) != DC_OK || header.seen == seen))
+        opened.weights_for = source;
+}
+
+void dc_expect_checked_weights(FILE *replacement) {
+    checked_weights_expected = true;
+    replacement_weights = replacement;
 }
 
 void dc_expect_cfg(void) { cfg_expected = true; }
@@ -87,8 +111,8 @@ static bool looks_like_cfg(FILE *stream, const char *path) {
 
 DC_HOOK(char *, fgetl, (FILE * stream)) {
     static _Thread_local FILE *cfg, *checked_text;
-    if (stream == opened.unread && dc_plugin_enabled()) {
-        opened.unread = NULL;
+    if (stream == opened.stream && opened.no_line_taken && dc_plugin_enabled()) {
+        opened.no_line_taken = false;
         if (cfg_expected || looks_like_cfg(stream, opened.path)) {
             checked_text = dc_check_cfg(stream, opened.path);
             cfg = stream;

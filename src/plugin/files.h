@@ -1,8 +1,10 @@
 /* The files that Darknet reads and writes. A program that looks up load_network() or save_weights() in the library, as
- * darknet.py does, passes any hook on them by; so we watch fopen() and Darknet's line reader, which nobody passes. */
+ * darknet.py does, passes any hook on them by; so we watch fopen(), fclose() and Darknet's line reader, which nobody
+ * passes. */
 #ifndef DC_PLUGIN_FILES_H
 #define DC_PLUGIN_FILES_H
 
+#include <darkconv/weights.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -10,11 +12,9 @@
 void dc_expect_cfg(void);
 /* Says that the next file that this thread writes is weights, whatever its name. */
 void dc_expect_save(void);
-/* Starts, or stops, watching for this thread's next fopen(), which is of the weights if load_network() was given any.
- */
-void dc_watch_for_weights(bool watch);
-/* The path of that file if it is open now, once; else null. */
-const char *dc_weights_being_read(void);
+/* Says that the next binary file that this thread reads is weights that have been checked. Darknet gets `replacement`
+ * in its place, unless that is null. */
+void dc_expect_checked_weights(FILE *replacement);
 
 /* checks.c: the cfg that a network was built from, as one block that Darknet can free with a layer. */
 typedef struct dc_cfg_source dc_cfg_source;
@@ -25,13 +25,30 @@ typedef struct dc_cfg_source dc_cfg_source;
 FILE *dc_check_cfg(FILE *stream, const char *path);
 /* The cfg that this thread checked last, once; else null. */
 dc_cfg_source *dc_take_cfg(void);
-/* Fatal if the file does not fit the first `cutoff` layers, or all of them for 0. Does nothing without a source. */
-void dc_check_weights(const dc_cfg_source *source, const char *path, int cutoff);
 
-/* Each host defines this: whether an error with this code is one for that host. */
+typedef struct dc_checked_weights {
+    dc_network *network; /* to destroy; null where nothing could be checked */
+    dc_weights_fit fit;
+} dc_checked_weights;
+
+/* Fatal if the file does not fit. The source may be null. */
+dc_checked_weights dc_check_weights(const dc_cfg_source *source, const char *path, dc_weights_options options);
+/* The same after Darknet has read `bytes_read` of it, for an unknown number of layers. */
+void dc_check_read_weights(const dc_cfg_source *source, const char *path, int64_t bytes_read, bool met_end);
+
+/* files.c: if this thread has just read the header of unchecked weights that have seen this many images, has them
+ * checked when the file is closed. */
+void dc_spot_weights(const dc_cfg_source *source, uint64_t seen);
+
+/* Each host defines these: how it reads a cfg, and whether an error with this code is one for it. */
+extern const dc_host dc_plugin_host;
 bool dc_host_has_rule(const char *code);
 
 /* saving.c: a stream that replaces `path` only when it is closed whole; fatal if it cannot be. */
 FILE *dc_open_for_saving(const char *path);
+/* Says that this thread is one of Darknet's train commands, which never saves NaN, and how far it has come. */
+void dc_note_iteration(int iteration);
+/* Ends a run whose weights are not finite, in place of saving them to `path`. */
+_Noreturn void dc_stop_diverged(const char *path);
 
 #endif

@@ -5,6 +5,8 @@
 
 FILE *dc_route_fopen(const char *path, const char *mode) { return DC_STOCK(fopen)(path, mode); }
 
+int dc_route_fclose(FILE *stream) { return DC_STOCK(fclose)(stream); }
+
 bool dc_route_from_darknet(const void *address) {
     (void)address;
     return true;

@@ -2,10 +2,12 @@
 #include "plugin/plugin.h"
 
 #include "base/parallel.h"
+#include "plugin/advice.h"
 #include "plugin/route.h"
 #include "simd/isa.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -17,19 +19,12 @@ enum { MESSAGE_BYTES = 2048, REMEMBERED_TEXTS = 256 };
 
 static bool enabled;
 
-bool dc_setting_is(const char *value) {
-    const char *setting = getenv("DARKCONV");
-    return !strcasecmp(setting ? setting : "", value);
-}
-
 static void decide(void) {
     dc_host_verify(); /* Even when off, the hooks pass structs on by value. */
     if (dc_route_is_redundant()) return;
-    enabled = dc_setting_is("") || dc_setting_is("on");
-    if (dc_setting_is("off"))
-        dc_notice("off (DARKCONV=off): this is stock Darknet");
-    else if (!enabled)
-        dc_fatal("DARKCONV is '%s', but it takes on or off", getenv("DARKCONV"));
+    if (!dc_settings_check()) exit(EXIT_FAILURE);
+    enabled = !dc_setting_is("DARKCONV", "off");
+    if (!enabled) dc_notice("off (DARKCONV=off): this is stock Darknet");
 }
 
 bool dc_plugin_enabled(void) {
@@ -85,10 +80,10 @@ void dc_fatal(const char *format, ...) {
 void dc_missing_function(const char *name) { dc_fatal("this Darknet has no function %s", name); }
 
 void dc_refuse_host(const char *difference) {
-    dc_fatal(
-        "this Darknet's structs do not match the darknet.h that the plugin was built with (%s): %s.\n"
-        "Build darkconv with -DDARKNET_ROOT set to this Darknet's folder, and give `darkconv run` the same --root.",
-        DC_HOST_HEADER, difference);
+    Dl_info darknet = {0};
+    dladdr((void *)DC_FIND(make_list), &darknet);
+    dc_fatal("this Darknet's structs do not match the darknet.h that the plugin was built with (%s): %s.\n%s",
+             DC_HOST_HEADER, difference, (char *)dc_need(dc_rebuild_advice(darknet.dli_fname)));
 }
 
 void dc_require(dc_status status, int layer_index) {

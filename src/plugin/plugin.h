@@ -3,6 +3,7 @@
 #define DC_PLUGIN_PLUGIN_H
 
 #include "plugin/hook.h"
+#include "plugin/settings.h"
 
 #include <darkconv/base.h>
 #include <stdbool.h>
@@ -11,9 +12,6 @@
 /* False under DARKCONV=off, when a hook must do exactly what stock does. The first call ends the process if Darknet's
  * structs are not those of the header that the plugin was built with. */
 bool dc_plugin_enabled(void);
-
-/* Whether DARKCONV has this value: "off" is stock, and "on" makes it fatal when preloading cannot work. */
-bool dc_setting_is(const char *value);
 
 /* Whether this process meets the text for the first time. */
 bool dc_first_time(const char *text);

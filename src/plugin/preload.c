@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/lib-names.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,6 +71,13 @@ FILE *dc_route_fopen(const char *path, const char *mode) {
     return next(path, mode);
 }
 
+int dc_route_fclose(FILE *stream) {
+    static __typeof__(&fclose) _Atomic next;
+    if (!next) next = (__typeof__(&fclose))dlsym(RTLD_NEXT, "fclose");
+    if (!next) next = (__typeof__(&fclose))dlsym(open_loaded(LIBC_SO), "fclose");
+    return next(stream);
+}
+
 static uintptr_t dynamic_entry(const loaded_object *object, ElfW(Sxword) tag) {
     for (const ElfW(Dyn) *entry = object->l_ld; entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag) return entry->d_un.d_val;
@@ -96,8 +104,8 @@ static bool can_be_interposed(const loaded_object *object) {
 static void say_out_of_reach(const char *name) {
     const char *preloaded = getenv("LD_PRELOAD");
     if (!preloaded || !strstr(preloaded, "libdarkconv")) return; /* linked for dc_darknet_attach() */
-    if (dc_setting_is("on")) dc_fatal(DC_OUT_OF_REACH, name);
-    if (!dc_setting_is("off")) dc_notice("running as stock: " DC_OUT_OF_REACH, name);
+    if (dc_setting_is("DARKCONV", "on")) dc_fatal(DC_OUT_OF_REACH, name);
+    if (!dc_setting_is("DARKCONV", "off")) dc_notice("running as stock: " DC_OUT_OF_REACH, name);
 }
 
 bool dc_route_from_darknet(const void *address) {

@@ -5,8 +5,9 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* The C library's fopen, which we hook. */
+/* The C library's fopen and fclose, which we hook. */
 FILE *dc_route_fopen(const char *path, const char *mode);
+int dc_route_fclose(FILE *stream);
 
 /* Whether this return address is in a Darknet that our hooks reach. Says so if it is in one that they cannot. */
 bool dc_route_from_darknet(const void *address);

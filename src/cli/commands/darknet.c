@@ -3,6 +3,7 @@
 #include "plugin/advice.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,7 @@
 static int link_dir_option, preloaded_option;
 
 static int print_link_dir(void) {
-    char *path = cli_find_plugin_file("darkconv-darknet.mk");
+    char *path = cli_find_plugin_file("darkconv-darknet.mk", NULL);
     if (!path) return CLI_USAGE;
     puts(dirname(path));
     free(path);
@@ -25,6 +26,7 @@ static const char **with_prefix(const char **prefix, size_t prefix_count, int co
 }
 
 static int call_main(const char *library, int count, const char **args) {
+    cli_stop_preloading_darknet();
     void *darknet = dlopen(library, RTLD_LAZY);
     if (!darknet) return cli_fail(CLI_USAGE, "%s", dlerror());
     int (*darknet_main)(int, const char **) = (int (*)(int, const char **))dlsym(darknet, "main");
@@ -37,15 +39,52 @@ static int call_main(const char *library, int count, const char **args) {
         return CLI_USAGE;
     }
     char name[] = "darknet"; /* Darknet edits its arguments in place, and its loader threads may outlive main(). */
-    exit(darknet_main(count + 1, with_prefix((const char *[]){name}, 1, count, args)));
+    const char **argv = with_prefix((const char *[]){name}, 1, count, args);
+    errno = 0; /* Darknet's fatal messages end with it. */
+    exit(darknet_main(count + 1, argv));
 }
 
-/* A library can only be preloaded at the start of a process, so the command starts itself again. */
+/* Whether this sub-command reads no layer's output but the heads' and the last one's. Those that do read others are
+ * nightmare, `classifier try`, `detector draw` and some that are rarely used. */
+static bool reads_only_heads(const char **args) {
+    static const char *const sub_commands[][2] = {
+        {"detect"},
+        {"classify"},
+        {"speed"},
+        {"detector", "train"},
+        {"detector", "test"},
+        {"detector", "valid"},
+        {"detector", "recall"},
+        {"detector", "map"},
+        {"detector", "demo"},
+        {"classifier", "train"},
+        {"classifier", "predict"},
+        {"classifier", "label"},
+        {"classifier", "demo"},
+        {"classifier", "valid"},
+        {"classifier", "valid10"},
+        {"classifier", "validcrop"},
+        {"classifier", "validfull"},
+        {"classifier", "validmulti"},
+    };
+    if (!strcmp(args[0], "-i") && args[1] && args[2]) args += 2;
+    for (size_t i = 0; i < sizeof sub_commands / sizeof *sub_commands; i++) {
+        const char *first = sub_commands[i][0], *second = sub_commands[i][1];
+        if (!strcmp(args[0], first) && (!second || (args[1] && !strcmp(args[1], second)))) return true;
+    }
+    return false;
+}
+
+/* A library can only be preloaded at the start of a process, so the command starts itself again. Darknet is preloaded
+ * too: opened after the C library, its calls to its own error() would go to that library's. */
 static int restart(const char *library, int count, const char **args) {
+    if (!cli_preload_plugin(library)) return CLI_USAGE;
+    cli_preload_darknet(library);
+    if (reads_only_heads(args)) cli_set_unless_set("DARKCONV_OUTPUTS", "heads");
     char *self = cli_need(realpath("/proc/self/exe", NULL));
     const char *prefix[] = {self, "darknet", "--preloaded", "--root", library, "--"};
     const char **argv = with_prefix(prefix, sizeof prefix / sizeof *prefix, count, args);
-    int status = cli_exec_with_plugin(library, argv);
+    int status = cli_exec(argv);
     free(argv);
     free(self);
     return status;

@@ -6,7 +6,7 @@ if(DARKCONV_alexeyab_ROOT)
 else()
   set(default_darknet ${DARKCONV_pjreddie_ROOT})
 endif()
-target_sources(darkconv_cli PRIVATE launch.c)
+target_sources(darkconv_cli PRIVATE launch.c ../plugin/advice.c ../plugin/settings.c)
 set_source_files_properties(launch.c PROPERTIES COMPILE_DEFINITIONS
     "DC_LIBDIR_FROM_BINDIR=\"${libdir_from_bindir}\";DC_DEFAULT_DARKNET=\"${default_darknet}\"")
 target_link_libraries(darkconv_cli PRIVATE ${CMAKE_DL_LIBS})

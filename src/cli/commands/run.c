@@ -32,7 +32,7 @@ static bool has_darknet_inside(const char *path) {
 
 static int run(int count, const char **args) {
     (void)count;
-    if (cli_plugin_is_off()) return cli_exec_with_plugin(NULL, args);
+    if (cli_plugin_is_off()) return cli_preload_plugin(NULL) ? cli_exec(args) : CLI_USAGE;
 
     char *path = ask_shell("printf '%s\\n' " PROGRAM_PATH, args[0]);
     bool unreachable = path && has_darknet_inside(path);
@@ -49,7 +49,7 @@ static int run(int count, const char **args) {
                              "\\(.*/libdarknet\\.so[.0-9]*\\) (0x.*|\\2|p'",
                              args[0]);
     char *library = cli_find_darknet(linked);
-    int status = library ? cli_exec_with_plugin(library, args) : CLI_USAGE;
+    int status = library && cli_preload_plugin(library) ? cli_exec(args) : CLI_USAGE;
     free(library);
     free(linked);
     return status;

@@ -169,3 +169,11 @@ cudaError_t dc_cuda_update(cudaStream_t stream, dc_sgd sgd, dc_cuda_parameters p
         update<V><<<blocks_for(std::max(p.weight_count / width_of<V>, p.filters)), THREADS, 0, stream>>>(sgd, p);
     });
 }
+
+/* Every file of kernels is compiled for the same cards, so one kernel answers for all. */
+cudaError_t dc_cuda_find_kernels(void) {
+    cudaFuncAttributes attributes;
+    cudaError_t error = cudaFuncGetAttributes(&attributes, update<floats<1>>);
+    if (error != cudaSuccess) cudaGetLastError();
+    return error;
+}

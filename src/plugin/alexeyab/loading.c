@@ -1,6 +1,10 @@
 /* Hooks on building a network, and on loading and saving its weights. */
 #include "plugin/alexeyab/host.h"
 #include "plugin/files.h"
+#include "plugin/run/run.h"
+#include "plugin/weights.h"
+
+#include <errno.h>
 
 /* The parser cannot be hooked where load_network() calls it, in the same file. But it starts with make_network() and
  * asks for the output size when its layers are complete, and those two live in another. */
@@ -22,7 +26,6 @@ DC_HOOK(int, get_network_output_size, (network net)) {
         being_parsed.layers = NULL;
         if (net.n > 0) DC_CFG_SOURCE(&net) = (float *)dc_take_cfg();
         dc_attach(&net);
-        dc_watch_for_weights(true);
     }
     return DC_STOCK(get_network_output_size)(net);
 }
@@ -33,7 +36,11 @@ int dc_layer_being_parsed(void) {
     return -1;
 }
 
+/* Darknet's fatal messages end with errno, so ours must not stay in it. */
+static _Thread_local int errno_before_parsing;
+
 static void start_parsing(void) {
+    errno_before_parsing = errno;
     if (dc_plugin_enabled()) dc_expect_cfg();
 }
 
@@ -42,12 +49,14 @@ static network *finish_parsing(network *net) {
 #ifdef DC_PART_gpu
     if (dc_plugin_enabled()) dc_gpu_attach(net);
 #endif
+    errno = errno_before_parsing;
     return net;
 }
 
 DC_HOOK(network, parse_network_cfg, (char *cfg)) {
     start_parsing();
     network net = DC_STOCK(parse_network_cfg)(cfg);
+    dc_run_start();
     return *finish_parsing(&net);
 }
 
@@ -57,9 +66,23 @@ DC_HOOK(network, parse_network_cfg_custom, (char *cfg, int batch, int time_steps
     return *finish_parsing(&net);
 }
 
+DC_HOOK(void, load_weights_upto, (network * net, char *path, int cutoff)) {
+    dc_load_weights(DC_STOCK(load_weights_upto), net, path, cutoff, dc_current_run() != NULL);
+    dc_run_resume(net, path);
+}
+
+DC_HOOK(void, load_weights, (network * net, char *path)) { dc_hook_load_weights_upto(net, path, net->n); }
+
+/* Only a program that is about to train asks to clear the count of images. */
 DC_HOOK(network *, load_network, (char *cfg, char *weights, int clear)) {
     start_parsing();
-    return finish_parsing(DC_STOCK(load_network)(cfg, weights, clear));
+    bool for_training = dc_plugin_enabled() && clear && weights && *weights;
+    network *net = finish_parsing(DC_STOCK(load_network)(cfg, for_training ? NULL : weights, clear));
+    if (!for_training) return net;
+    dc_load_weights(DC_STOCK(load_weights_upto), net, weights, net->n, true);
+    *net->seen = 0;
+    *net->cur_iteration = 0;
+    return net;
 }
 
 DC_HOOK(network *, load_network_custom, (char *cfg, char *weights, int clear, int batch)) {
@@ -67,24 +90,9 @@ DC_HOOK(network *, load_network_custom, (char *cfg, char *weights, int clear, in
     return finish_parsing(DC_STOCK(load_network_custom)(cfg, weights, clear, batch));
 }
 
-static void check_weights(const network *net, const char *path, int cutoff) {
-    if (dc_plugin_enabled() && net->n > 0 && cutoff > 0)
-        dc_check_weights((const dc_cfg_source *)DC_CFG_SOURCE(net), path, cutoff < net->n ? cutoff : 0);
-}
-
-DC_HOOK(void, load_weights_upto, (network * net, char *path, int cutoff)) {
-    check_weights(net, path, cutoff);
-    DC_STOCK(load_weights_upto)(net, path, cutoff);
-}
-
-DC_HOOK(void, load_weights, (network * net, char *path)) { dc_hook_load_weights_upto(net, path, net->n); }
-
-/* Inside load_network(), this is the only call that leaves parser.c between opening the weights and reading them. */
+/* However loading was started, this call leaves parser.c once the header has been read. */
 DC_HOOK(int, get_current_batch, (network net)) {
-    const char *path = dc_weights_being_read();
-    char *copy = path ? dc_need(strdup(path)) : NULL; /* The check opens a file too. */
-    if (copy) check_weights(&net, copy, net.n);
-    free(copy);
+    if (dc_plugin_enabled() && net.n > 0) dc_spot_weights((const dc_cfg_source *)DC_CFG_SOURCE(&net), *net.seen);
     return DC_STOCK(get_current_batch)(net);
 }
 
@@ -106,6 +114,8 @@ DC_HOOK(void, save_weights_upto, (network net, char *path, int cutoff, int save_
 }
 
 DC_HOOK(void, save_weights, (network net, char *path)) { dc_hook_save_weights_upto(net, path, net.n, 0); }
+
+const dc_host dc_plugin_host = DC_HOST_ALEXEYAB;
 
 bool dc_host_has_rule(const char *code) {
     (void)code;

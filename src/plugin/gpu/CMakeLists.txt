@@ -14,7 +14,8 @@ if(NOT uses_cuda)
 endif()
 
 get_target_property(libs dc_cuda DARKCONV_LIBS)
-darkconv_plugin_part(gpu SOURCES attach.c convolution.c deltas.c layers.c memory.c yolo.c OBJECTS dc_cuda LIBS ${libs})
+darkconv_plugin_part(gpu SOURCES attach.c card.c connected.c convolution.c deltas.c layers.c memory.c yolo.c
+                     OBJECTS dc_cuda LIBS ${libs})
 target_include_directories(dc_alexeyab SYSTEM INTERFACE $<TARGET_PROPERTY:dc_cuda,INTERFACE_INCLUDE_DIRECTORIES>)
 set_property(GLOBAL PROPERTY DARKCONV_PLUGIN_HAS_GPU ON)
 

@@ -20,21 +20,21 @@ bool dc_gpu_trains(const network *net) {
 }
 
 void dc_gpu_attach(network *net) {
-    if (net->n < 1 || !dc_host_on_gpu(&net->layers[0])) return;
+    if (net->n < 1 || !dc_host_on_gpu(&net->layers[0]) || !dc_gpu_enabled()) return;
     int total = 0, ours = 0;
     for (int i = 0; i < net->n; i++) {
         layer *l = &net->layers[i];
         if (l->type == CONVOLUTIONAL) {
             const char *obstacle = dc_gpu_obstacle(l, net);
-            if (obstacle) dc_notice("on the GPU, convolutions with %s stay with stock Darknet", obstacle);
+            if (obstacle) dc_notice(DC_GPU_OBSTACLE_NOTICE, obstacle);
             if (!obstacle) dc_gpu_adopt_convolution(net, i);
             total++, ours += dc_gpu_owns(l);
         } else if (l->type == YOLO) {
             dc_gpu_adopt_yolo(net, i);
+        } else if (l->type == CONNECTED || l->type == LOCAL) {
+            dc_gpu_adopt_connected(net, i);
         } else {
             dc_gpu_adopt_other(net, i);
-            /* Stock forgets this flag, and so never updates these layers. */
-            if ((l->type == CONNECTED || l->type == LOCAL) && !l->onlyforward) l->train = dc_gpu_trains(net);
         }
     }
     dc_gpu_plan_deltas(net);

@@ -2,10 +2,11 @@
 #include "cuda/layers.h"
 #include "plugin/gpu/gpu.h"
 
-#include <strings.h>
-
 dc_gpu_pass forward_convolutional_layer_gpu, backward_convolutional_layer_gpu;
 void update_convolutional_layer_gpu(layer l, int batch, float rate, float momentum, float decay, float loss_scale);
+
+enum { AMPERE = 80 };
+static const char IN_FP16[] = "that CUDNN_HALF runs in FP16";
 
 typedef struct conv_state {
     dc_cuda_precision precision;
@@ -22,24 +23,30 @@ static conv_state *state_of(const layer *l) { return (conv_state *)STATE_FIELD(l
 bool dc_gpu_owns(const layer *l) { return dc_conv_is_ours(l) && state_of(l); }
 
 dc_cuda_precision dc_gpu_precision(void) {
-    const char *name = getenv("DARKCONV_GPU_PRECISION");
-    if (!name || !*name || !strcasecmp(name, "tf32")) return DC_CUDA_TF32;
-    if (!strcasecmp(name, "bf16")) return DC_CUDA_BF16;
-    dc_fatal("DARKCONV_GPU_PRECISION must be tf32 or bf16");
+    return dc_setting_is("DARKCONV_GPU_PRECISION", "bf16") ? DC_CUDA_BF16 : DC_CUDA_TF32;
+}
+
+/* The convolutions that a CUDNN_HALF build runs in FP16, which our TF32 is unlikely to beat. */
+static bool stock_uses_fp16(const layer *l, const network *net, bool training) {
+    if (!net->cudnn_half || dc_gpu_precision() == DC_CUDA_BF16 || (training && net->loss_scale == 1)) return false;
+    return l->index > 0 && l->groups == 1 && l->size > 1 && l->c % 8 == 0 && l->n % 8 == 0;
 }
 
 const char *dc_gpu_obstacle(const layer *l, const network *net) {
     dc_activation activation;
-    if (!dc_conv_is_ours(l)) return "binary or xnor";
-    if (!dc_host_activation(l->activation, &activation)) return "normalize_channels";
-    if (l->batch_normalize == 2) return "cbn";
-    if (l->antialiasing) return "antialiasing";
-    if (l->assisted_excitation) return "assisted_excitation";
-    if (l->coordconv) return "coordconv";
-    if (l->dilation > 1 && 2 * l->pad != l->size - 1) return "dilation and a padding other than size/2";
-    if (net->try_fix_nan) return "try_fix_nan";
-    if (net->optimized_memory) return "optimized_memory";
-    if (net->adversarial_lr != 0) return "adversarial_lr";
+    if (!dc_conv_is_ours(l)) return "with binary or xnor";
+    if (!dc_host_activation(l->activation, &activation)) return "with normalize_channels";
+    if (l->batch_normalize == 2) return "with cbn";
+    if (l->antialiasing) return "with antialiasing";
+    if (l->assisted_excitation) return "with assisted_excitation";
+    if (l->coordconv) return "with coordconv";
+    if (l->dilation > 1 && 2 * l->pad != l->size - 1) return "with dilation and a padding other than size/2";
+    if (net->try_fix_nan) return "with try_fix_nan";
+    if (net->optimized_memory) return "with optimized_memory";
+    if (net->adversarial_lr != 0) return "with adversarial_lr";
+    /* We convolve channels-last, which in float32 pays only with TF32 tensor cores. */
+    if (dc_gpu_capability() < AMPERE) return "on a card from before Ampere";
+    if (stock_uses_fp16(l, net, dc_gpu_trains(net))) return IN_FP16;
     return NULL;
 }
 
@@ -82,11 +89,12 @@ static bool stock_keeps_argument(const layer *l) {
     return l->activation == SWISH || l->activation == MISH || l->activation == HARD_MISH;
 }
 
-/* A program can turn net.adversarial on at any time, so stock's pass gets back what we took from it. */
+/* A program can turn net.adversarial on, or run inference, at any time. So stock's pass gets back what we took. */
 static void run_stock(dc_gpu_pass *pass, const layer *l, network_state state) {
     layer *original = original_of(l, &state);
-    if (l->train && l->batch_normalize && !l->x_gpu) allocate(&original->x_gpu, output_bytes(l), &state);
-    if (l->train && stock_keeps_argument(l) && !l->activation_input_gpu)
+    bool training = l->train && state.train;
+    if (training && l->batch_normalize && !l->x_gpu) allocate(&original->x_gpu, output_bytes(l), &state);
+    if (training && stock_keeps_argument(l) && !l->activation_input_gpu)
         allocate(&original->activation_input_gpu, output_bytes(l), &state);
     dc_cuda *cuda = dc_gpu_context();
     state.workspace = dc_cuda_scratch(cuda, l->workspace_size);
@@ -95,7 +103,9 @@ static void run_stock(dc_gpu_pass *pass, const layer *l, network_state state) {
 }
 
 static void forward(layer l, network_state state) {
-    if (state.net.adversarial) return run_stock(DC_STOCK(forward_convolutional_layer_gpu), &l, state);
+    bool in_fp16 = !state.train && stock_uses_fp16(&l, &state.net, false);
+    if (in_fp16) dc_notice(DC_GPU_OBSTACLE_NOTICE, IN_FP16);
+    if (state.net.adversarial || in_fp16) return run_stock(DC_STOCK(forward_convolutional_layer_gpu), &l, state);
     dc_gpu_follow_streams(&l);
     dc_cuda *cuda = dc_gpu_context();
     dc_cuda_layer ours = describe(&l, &state.net, state.index);

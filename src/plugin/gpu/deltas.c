@@ -63,7 +63,7 @@ static bool is_excused(const float *delta) {
 
 /* The deltas that remain are zeroed by the driver, which is faster at it than stock's kernel. */
 DC_HOOK(void, fill_ongpu, (int count, float value, float *array, int step)) {
-    if (!dc_plugin_enabled() || value != 0 || step != 1 || count < 1)
+    if (!dc_gpu_enabled() || value != 0 || step != 1 || count < 1)
         return DC_STOCK(fill_ongpu)(count, value, array, step);
     cudaError_t error =
         is_excused(array) ? cudaSuccess : cudaMemsetAsync(array, 0, count * sizeof *array, dc_gpu_stream());

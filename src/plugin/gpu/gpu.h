@@ -15,6 +15,11 @@ typedef void dc_gpu_pass(layer l, network_state state);
 
 static inline cudaStream_t dc_gpu_stream(void) { return DC_STOCK(get_cuda_stream)(); }
 
+/* card.c: whether the plugin is on, and has kernels for this thread's current device. Says so if it has none. */
+bool dc_gpu_enabled(void);
+/* That device's compute capability: 86 for 8.6. */
+int dc_gpu_capability(void);
+
 /* The context for Darknet's current device and stream. */
 dc_cuda *dc_gpu_context(void);
 
@@ -31,10 +36,12 @@ void dc_gpu_require_cuda(cudaError_t error, const network *net, int index);
 /* Each replaces the passes of one layer if it can, and only while they are still stock's. */
 void dc_gpu_adopt_convolution(network *net, int index);
 void dc_gpu_adopt_yolo(network *net, int index);
+void dc_gpu_adopt_connected(network *net, int index); /* and [local] */
 void dc_gpu_adopt_other(network *net, int index);
 
-/* Why this convolution's passes stay with stock, as the cfg's key; null if they need not. */
+/* Which convolutions, this one among them, stay with stock, such as "with cbn"; null if it need not. */
 const char *dc_gpu_obstacle(const layer *l, const network *net);
+#define DC_GPU_OBSTACLE_NOTICE "on the GPU, convolutions %s stay with stock Darknet"
 bool dc_gpu_owns(const layer *l);
 
 /* Whether this is a route or shortcut of ours whose backward pass writes all of each source's delta. */

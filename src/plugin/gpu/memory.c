@@ -90,18 +90,36 @@ void dc_gpu_fit(network *net) {
     if (net->workspace) trim_workspace(net);
 }
 
+int resize_network(network *net, int w, int h);
+
+/* A frozen layer has a delta if a later one reads it, but stock resizes only the deltas of layers that it trains. */
+static int resize_with_frozen_deltas(network *net, int w, int h) {
+    bool *frozen = dc_reallocate(NULL, net->n * sizeof *frozen, 0);
+    for (int i = 0; i < net->n; i++) {
+        layer *l = &net->layers[i];
+        frozen[i] = l->onlyforward && !l->train && l->delta_gpu;
+        if (frozen[i]) l->train = true;
+    }
+    int result = DC_STOCK(resize_network)(net, w, h);
+    for (int i = 0; i < net->n; i++)
+        if (frozen[i]) net->layers[i].train = false;
+    free(frozen);
+    return result;
+}
+
 /* Stock allocates its own buffers afresh, so ours make room first. */
 DC_HOOK(int, resize_network, (network * net, int w, int h)) {
     if (!dc_plugin_enabled() || net->n < 1 || !dc_host_on_gpu(&net->layers[0]))
         return DC_STOCK(resize_network)(net, w, h);
     DC_STOCK(cuda_set_device)(net->gpu_index);
+    if (!dc_gpu_enabled()) return DC_STOCK(resize_network)(net, w, h);
     dc_gpu_release_convolutions(net);
     dc_cuda_trim(dc_gpu_context());
 
     resizing.net = net;
     resizing.old_outputs = dc_reallocate(NULL, net->n * sizeof(int), 0);
     for (int i = 0; i < net->n; i++) resizing.old_outputs[i] = net->layers[i].outputs;
-    int result = DC_STOCK(resize_network)(net, w, h);
+    int result = resize_with_frozen_deltas(net, w, h);
     free(resizing.old_outputs);
     resizing.net = NULL;
 
@@ -110,7 +128,7 @@ DC_HOOK(int, resize_network, (network * net, int w, int h)) {
 }
 
 DC_HOOK(void, cuda_push_array, (float *device, float *host, size_t count)) {
-    if (!dc_plugin_enabled()) return DC_STOCK(cuda_push_array)(device, host, count);
+    if (!dc_gpu_enabled()) return DC_STOCK(cuda_push_array)(device, host, count);
     dc_cuda *cuda = dc_gpu_context();
     if (dc_cuda_upload(cuda, device, host, count * sizeof *host) != DC_OK)
         dc_fatal("cannot copy to the GPU: %s", dc_cuda_failure(cuda));

@@ -1,6 +1,7 @@
 /* Hooks on building a network, and on loading and saving its weights, in pjreddie's Darknet. */
 #include "plugin/files.h"
 #include "plugin/plugin.h"
+#include "plugin/weights.h"
 
 #include <darkconv/darknet.h>
 #include <darknet.h>
@@ -30,16 +31,30 @@ DC_HOOK(network *, parse_network_cfg, (char *cfg)) {
     return DC_STOCK(parse_network_cfg)(cfg);
 }
 
+static void load_first_layers(network *net, char *path, int cutoff) {
+    DC_STOCK(load_weights_upto)(net, path, 0, cutoff);
+}
+
 DC_HOOK(void, load_weights_upto, (network * net, char *path, int start, int cutoff)) {
-    if (dc_plugin_enabled() && net->n > 0 && start == 0 && cutoff > 0)
-        dc_check_weights((const dc_cfg_source *)DC_CFG_SOURCE(net), path, cutoff < net->n ? cutoff : 0);
-    DC_STOCK(load_weights_upto)(net, path, start, cutoff);
+    if (start != 0) return DC_STOCK(load_weights_upto)(net, path, start, cutoff);
+    dc_load_weights(load_first_layers, net, path, cutoff, false);
+}
+
+/* Only a program that is about to train asks to clear the count of images. */
+DC_HOOK(network *, load_network, (char *cfg, char *weights, int clear)) {
+    if (!dc_plugin_enabled() || !clear || !weights || !*weights) return DC_STOCK(load_network)(cfg, weights, clear);
+    network *net = DC_STOCK(load_network)(cfg, NULL, clear);
+    dc_load_weights(load_first_layers, net, weights, net->n, true);
+    *net->seen = 0;
+    return net;
 }
 
 DC_HOOK(void, save_weights_upto, (network * net, char *path, int cutoff)) {
     if (dc_plugin_enabled()) dc_expect_save();
     DC_STOCK(save_weights_upto)(net, path, cutoff);
 }
+
+const dc_host dc_plugin_host = DC_HOST_PJREDDIE;
 
 /* [deconvolutional], [logistic] and [l2norm] are foreign only to AlexeyAB's fork. */
 bool dc_host_has_rule(const char *code) { return strcmp(code, "fork-section") != 0; }

@@ -1,0 +1,1 @@
+target_sources(dc_alexeyab INTERFACE iterations.c start.c)
