@@ -222,6 +222,48 @@ START_TEST(a_bad_box_is_left_out_with_one_warning) {
 }
 END_TEST
 
+/* Layers that the twin lacks. Their planar passes are tested elsewhere; here the planner must fit them in. */
+#define SMOOTH(keys) "[convolutional]\nfilters=16\nsize=3\npad=1\nbatch_normalize=1\nactivation=swish\n" keys "\n"
+static const char *const rare_layers[] = {
+    SMOOTH("stride=2\nantialiasing=1"),
+    SMOOTH("assisted_excitation=9") "[shortcut]\nfrom=0\n",
+    "[conv]\nfilters=16\nsize=1\nactivation=normalize_channels_softmax\n[shortcut]\nfrom=0\n",
+    "[maxpool]\nsize=2\nstride=2\nantialiasing=2\n",
+    "[maxpool]\nmaxpool_depth=1\nout_channels=4\n[route]\nlayers=0,1\n",
+    "[reorg]\nstride=2\n[route]\nlayers=0\n[reorg3d]\nstride=2\n[route]\nlayers=1,3\n",
+    "[upsample]\nstride=-2\n",
+    "[normalization]\n[shortcut]\nfrom=0\nweights_type=per_channel\nweights_normalization=softmax\n",
+    "[crop]\ncrop_width=8\ncrop_height=8\nflip=1\n",
+    "[maxpool]\nsize=4\nstride=4\n[local]\nfilters=8\nsize=3\npad=1\nactivation=tanh\n",
+    "[implicit]\nfilters=16\n[scale_channels]\nfrom=0\n",
+    DETECT(2, 7, "") "[route]\nlayers=0,1\n",
+};
+
+START_TEST(both_output_modes_agree_on_rare_layers) {
+    char cfg[1000];
+    snprintf(cfg, sizeof cfg, "%s%s%s", NET("max_batches=100") SMOOTH(""), rare_layers[_i],
+             SMOOTH("") DETECT(2, 7, ""));
+    dc_engine *engines[2];
+    float losses[2];
+    for (int all = 0; all < 2; all++) {
+        engines[all] = engine_of(cfg, DEFAULTS);
+        OK(dc_engine_plan(engines[all], &(dc_engine_setup){.training = true, .all_outputs = all}, NULL));
+        OK(dc_engine_add_gradients(engines[all], images, BOXES, &losses[all], NULL));
+        OK(dc_engine_plan(engines[all], &(dc_engine_setup){.all_outputs = all}, NULL));
+        OK(dc_engine_predict(engines[all], images, NULL));
+    }
+    ck_assert_float_eq_tol(losses[0], losses[1], 1e-4F * losses[1]);
+    const float *gradient = dc_engine_array(engines[0], 0, "weights", DC_UPDATES);
+    ck_assert_float_ne(gradient[0], 0);
+    ck_assert_double_lt(relative_error(gradient, dc_engine_array(engines[1], 0, "weights", DC_UPDATES), 16 * 27), 2e-4);
+    int last = dc_network_size(dc_engine_network(engines[0])) - 1;
+    ck_assert_double_lt(relative_error(dc_engine_output(engines[0], last), dc_engine_output(engines[1], last),
+                                       output_floats(engines[0], last)),
+                        1e-4);
+    for (int all = 0; all < 2; all++) dc_engine_destroy(engines[all]);
+}
+END_TEST
+
 typedef struct job {
     dc_engine *engine;
     dc_status status;
@@ -519,6 +561,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, a_layer_thaws_on_time, 0, 3);
     tcase_add_test(tests, dropout_draws_a_new_mask_for_each_batch);
     tcase_add_test(tests, a_bad_box_is_left_out_with_one_warning);
+    tcase_add_loop_test(tests, both_output_modes_agree_on_rare_layers, 0, COUNT(rare_layers));
     tcase_add_test(tests, separate_engines_run_on_separate_threads);
     tcase_add_loop_test(tests, saved_weights_load_again, 0, 2);
     tcase_add_test(tests, loading_reaches_a_plan_that_has_packed_its_weights);

@@ -65,7 +65,8 @@ static dc_network *load_small(const char *path) {
 }
 
 static void expect_known_refusals(const dc_diagnostics *diagnostics, const char *path) {
-    static const char *const reasons[] = {"recurrent", "one-bit", "hierarchy"};
+    static const char *const reasons[] = {"recurrent", "one-bit",           "hierarchy",  "no anchor",
+                                          "no loss",   "only at inference", "contrastive"};
     ck_assert_uint_gt(dc_diagnostics_size(diagnostics), 0);
     for (size_t i = 0; i < dc_diagnostics_size(diagnostics); i++) {
         const dc_diagnostic *d = dc_diagnostics_at(diagnostics, i);
@@ -75,27 +76,47 @@ static void expect_known_refusals(const dc_diagnostics *diagnostics, const char 
     }
 }
 
-static void expect_finite_prediction(dc_engine *engine, const char *path) {
+/* Both output modes give the same finite predictions. */
+static void expect_prediction(dc_engine *engine, dc_engine *with_all_outputs, const char *path) {
     float *image = golden_input(engine);
+    OK(dc_engine_plan(with_all_outputs, &(dc_engine_setup){.all_outputs = true}, NULL));
+    OK(dc_engine_predict(with_all_outputs, image, NULL));
     OK(dc_engine_predict(engine, image, NULL));
     for (int layer = 0; layer < dc_network_size(dc_engine_network(engine)); layer++) {
         const float *output = dc_engine_output(engine, layer);
-        for (size_t i = 0; output && i < output_floats(engine, layer); i++)
-            if (!isfinite(output[i])) ck_abort_msg("%s: layer %d gives %g", path, layer, output[i]);
+        if (!output) continue;
+        double error = relative_error(output, dc_engine_output(with_all_outputs, layer), output_floats(engine, layer));
+        ck_assert_msg(error < 1e-4, "%s: the modes differ by %g at layer %d", path, error, layer);
     }
     free(image);
 }
 
-START_TEST(cfg_predicts_or_is_refused_by_line) {
+static void expect_training_step(dc_engine *engine, const char *path) {
+    float *image = golden_input(engine), *truth = calloc(dc_engine_truth_floats(engine) + 4, sizeof *truth), loss;
+    for (int i = 0; i < 4; i++) truth[i] = 0.25F; /* a box, or four likely classes */
+    OK(dc_engine_train(engine, image, truth, 1e-4F, &loss, NULL));
+    ck_assert_msg(isfinite(loss) && loss > 0, "%s: the loss is %g", path, loss);
+    ck_assert_msg(dc_engine_save_weights(engine, "/dev/null", NULL) == DC_OK, "%s: the weights are not finite", path);
+    free(image);
+    free(truth);
+}
+
+START_TEST(cfg_runs_or_is_refused_by_line) {
     const char *path = cfgs.gl_pathv[_i];
     dc_network *network = load_small(path);
     ck_assert_msg(network, "%s has errors", path);
     dc_diagnostics *diagnostics = dc_diagnostics_create();
-    dc_engine *engine;
+    dc_engine *engine, *other = NULL;
     dc_status status = dc_engine_create(network, NULL, diagnostics, &engine);
-    if (status == DC_OK) status = dc_engine_plan(engine, NULL, diagnostics);
+    if (status == DC_OK) {
+        OK(dc_engine_create(network, NULL, NULL, &other));
+        OK(dc_engine_plan(engine, NULL, NULL));
+        expect_prediction(engine, other, path);
+        dc_engine_destroy(other);
+        status = dc_engine_plan(engine, &(dc_engine_setup){.training = true, .batch = 1}, diagnostics);
+    }
     if (status == DC_OK)
-        expect_finite_prediction(engine, path);
+        expect_training_step(engine, path);
     else
         expect_known_refusals(diagnostics, path);
     dc_engine_destroy(engine);
@@ -104,12 +125,12 @@ START_TEST(cfg_predicts_or_is_refused_by_line) {
 }
 END_TEST
 
-/* Drawing and packing the weights of the large networks takes minutes, so they wait for DARKCONV_TEST_LARGE=1. */
+/* The large networks take a minute and some gigabytes, so they wait for DARKCONV_TEST_LARGE=1. */
 static bool is_tested(const char *path) {
-    dc_network *network = load_small(path); /* the parser's own tests see to those with errors */
-    bool tested = network && (dc_network_totals(network).parameters < 20000000 || getenv("DARKCONV_TEST_LARGE"));
+    dc_network *network = load_small(path);
+    bool is_large = network && dc_network_totals(network).parameters > 20000000;
     dc_network_destroy(network);
-    return tested;
+    return !is_large || getenv("DARKCONV_TEST_LARGE");
 }
 
 static void find(const char *pattern, glob_t *found) {
@@ -125,7 +146,7 @@ Suite *test_suite(void) {
     TCase *golden = tcase_create("golden"), *every_cfg = tcase_create("cfgs");
     tcase_add_loop_test(golden, model_gives_golden_outputs, 0, (int)models.gl_pathc);
     for (int i = 0; i < (int)cfgs.gl_pathc; i++)
-        if (is_tested(cfgs.gl_pathv[i])) tcase_add_loop_test(every_cfg, cfg_predicts_or_is_refused_by_line, i, i + 1);
+        if (is_tested(cfgs.gl_pathv[i])) tcase_add_loop_test(every_cfg, cfg_runs_or_is_refused_by_line, i, i + 1);
     suite_add_tcase(suite, golden);
     suite_add_tcase(suite, every_cfg);
     return suite;
