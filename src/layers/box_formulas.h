@@ -102,7 +102,8 @@ DC_INLINE dc_box dc_box_slopes(dc_box_loss loss, dc_box box, dc_box truth) {
                      dc_box_slope(loss, p.x, p.y, true), dc_box_slope(loss, p.y, p.x, true)};
     if (loss == DC_BOX_CIOU) {
         float both = p.x.shared * p.y.shared, turn = dc_box_aspect_of(p, both / (dc_box_areas(p) - both)).slope;
-        slopes.w += turn * box.h, slopes.h -= turn * box.w;
+        slopes.w += turn * box.h;
+        slopes.h -= turn * box.w;
     }
     return slopes;
 }

@@ -29,7 +29,7 @@ static void copy_values(const void *data, size_t first, size_t end) {
 static void copy(copy_job job) { dc_split(job.slice.rows * job.slice.length, 1, copy_values, &job); }
 
 void dc_copy_slice(dc_slice slice, const float *from, float *to, dc_write mode) {
-    copy((copy_job){slice, from, to, 1, mode});
+    copy((copy_job){.slice = slice, .from = from, .to = to, .factor = 1, .mode = mode});
 }
 
 void dc_zero_rows(float *to, size_t rows, size_t length, size_t pitch) {
@@ -37,7 +37,7 @@ void dc_zero_rows(float *to, size_t rows, size_t length, size_t pitch) {
 }
 
 void dc_copy_scaled(const float *from, float factor, float *to, size_t count, dc_write mode) {
-    copy((copy_job){{.rows = 1, .length = count}, from, to, factor, mode});
+    copy((copy_job){.slice = {.rows = 1, .length = count}, .from = from, .to = to, .factor = factor, .mode = mode});
 }
 
 typedef struct drop_job {

@@ -30,7 +30,12 @@ static void yolo_planes(const void *data, size_t first, size_t end) {
 }
 
 void dc_yolo_activate(const dc_head *head, bool new_coords, float scale_x_y, const float *x, float *y) {
-    head_job job = {*head, DC_FIRST_CLASS + head->classes, x, y, .new_coords = new_coords, .scale_x_y = scale_x_y};
+    head_job job = {.head = *head,
+                    .entries = DC_FIRST_CLASS + head->classes,
+                    .x = x,
+                    .y = y,
+                    .new_coords = new_coords,
+                    .scale_x_y = scale_x_y};
     dc_split(head->images * head->anchors * job.entries, 4 * head->cells, yolo_planes, &job);
 }
 
@@ -72,6 +77,6 @@ static void region_cells(const void *data, size_t first, size_t end) {
 }
 
 void dc_region_activate(const dc_head *head, bool softmax, const float *x, float *y) {
-    head_job job = {*head, DC_FIRST_CLASS + head->classes, x, y, .softmax = softmax};
+    head_job job = {.head = *head, .entries = DC_FIRST_CLASS + head->classes, .x = x, .y = y, .softmax = softmax};
     dc_split(head->images * head->cells, 16 * head->anchors * job.entries, region_cells, &job);
 }

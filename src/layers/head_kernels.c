@@ -33,4 +33,4 @@ static void overlaps(const dc_yolo *yolo, int anchor, const float *output, const
     }
 }
 
-const dc_head_kernels DC_ISA(dc_head_table) = {logistic, softmax, overlaps};
+const dc_head_kernels DC_ISA(dc_head_table) = {.logistic = logistic, .softmax = softmax, .overlaps = overlaps};

@@ -107,7 +107,8 @@ static void max_2x2(const float *x, float *y, float *winners, size_t rows, size_
     for (size_t at = 0; at < rows * width; at += width) {
         DC_EACH_VECTOR(j, left, width) {
             dc_vec upper[2], lower[2];
-            load_pairs(x + 4 * at + 2 * j, left, upper), load_pairs(x + 4 * at + 2 * width + 2 * j, left, lower);
+            load_pairs(x + 4 * at + 2 * j, left, upper);
+            load_pairs(x + 4 * at + 2 * width + 2 * j, left, lower);
             contest result = challenge(challenge(no_winner(), upper[0], dc_vzero()), upper[1], dc_vsplat(1));
             result = challenge(challenge(result, lower[0], below), lower[1], below + 1.F);
             dc_vstore_first(y + at + j, result.best, left);
@@ -154,4 +155,8 @@ static void gather_2x2(const float *large, float *small, float factor, size_t ro
     }
 }
 
-const dc_image_kernels DC_ISA(dc_image_table) = {max_window, max_2x2, max_2x2_backward, spread_2x2, gather_2x2};
+const dc_image_kernels DC_ISA(dc_image_table) = {.max_window = max_window,
+                                                 .max_2x2 = max_2x2,
+                                                 .max_2x2_backward = max_2x2_backward,
+                                                 .spread_2x2 = spread_2x2,
+                                                 .gather_2x2 = gather_2x2};

@@ -14,10 +14,10 @@ typedef struct local_job {
 } local_job;
 
 static local_job job_for(const dc_local *shape, const float *x, const float *w) {
-    local_job job = {*shape,
-                     (size_t)shape->filters,
-                     (size_t)shape->out_height * (size_t)shape->out_width,
-                     (size_t)shape->size * (size_t)shape->size,
+    local_job job = {.shape = *shape,
+                     .filters = (size_t)shape->filters,
+                     .pixels = (size_t)shape->out_height * (size_t)shape->out_width,
+                     .taps = (size_t)shape->size * (size_t)shape->size,
                      .x = x,
                      .w = w};
     job.slice_channels = dc_parts(DC_STRIP, job.taps);
@@ -34,9 +34,9 @@ typedef struct patch {
 static patch patch_at(const local_job *job, size_t pixel, size_t slice, ptrdiff_t *inputs) {
     const dc_local *s = &job->shape;
     size_t first = slice * job->slice_channels, end = dc_smaller(first + job->slice_channels, (size_t)s->channels);
-    int top = (int)pixel / s->out_width * s->stride - s->padding,
-        left = (int)pixel % s->out_width * s->stride - s->padding;
-    patch p = {0, (pixel * job->filters * (size_t)s->channels + first) * job->taps, inputs};
+    int top = (int)pixel / s->out_width * s->stride - s->padding;
+    int left = (int)pixel % s->out_width * s->stride - s->padding;
+    patch p = {.weights = (pixel * job->filters * (size_t)s->channels + first) * job->taps, .inputs = inputs};
     for (ptrdiff_t c = (ptrdiff_t)first; c < (ptrdiff_t)end; c++)
         for (int y = top; y < top + s->size; y++)
             for (int x = left; x < left + s->size; x++)
@@ -80,7 +80,8 @@ static void forward_pixels(const void *data, size_t first, size_t end) {
 
 void dc_local_forward(const dc_local *shape, const float *x, const float *w, const float *biases, float *y) {
     local_job job = job_for(shape, x, w);
-    job.biases = biases, job.y = y;
+    job.biases = biases;
+    job.y = y;
     dc_split(job.pixels, (size_t)shape->images * job.filters * (size_t)shape->channels * job.taps, forward_pixels,
              &job);
 }
@@ -113,7 +114,9 @@ static void backward_slices(const void *data, size_t first, size_t end) {
 void dc_local_backward(const dc_local *shape, const float *x, const float *w, const float *dy, float *dx, float *dw,
                        float *dbiases) {
     local_job job = job_for(shape, x, w);
-    job.dy = dy, job.dx = dx, job.dw = dw;
+    job.dy = dy;
+    job.dx = dx;
+    job.dw = dw;
     size_t images = (size_t)shape->images, outputs = job.filters * job.pixels;
     for (size_t image = 0; dbiases && image < images; image++)
         dc_spans()->scale(dbiases, dy + image * outputs, 1, outputs, DC_ACCUMULATE);

@@ -33,7 +33,8 @@ static void forward_outputs(const void *data, size_t first, size_t end) {
 }
 
 void dc_dense_forward(dc_dense shape, const float *x, const float *w, const float *biases, float *y) {
-    dc_split(shape.outputs, shape.images * shape.inputs, forward_outputs, &(forward_job){shape, x, w, biases, y});
+    dc_split(shape.outputs, shape.images * shape.inputs, forward_outputs,
+             &(forward_job){.shape = shape, .x = x, .w = w, .biases = biases, .y = y});
 }
 
 /* Both gradients: row r of `to` gains the sum over k of dy[r * row_step + k * term_step] times row k of `from`. */
@@ -50,7 +51,8 @@ static void mix_tile(const mix_job *job, size_t first, size_t end, size_t at) {
     for (size_t r = first; job->mode == DC_OVERWRITE && r < end; r++)
         memset(job->to + r * job->length + at, 0, count * sizeof *job->to);
     for (size_t k = 0; k < job->terms; k += HELD) {
-        dc_rows held = {job->from + k * job->length + at, dc_smaller(HELD, job->terms - k), job->length};
+        dc_rows held = {
+            .first = job->from + k * job->length + at, .count = dc_smaller(HELD, job->terms - k), .pitch = job->length};
         for (size_t r = first; r < end; r++)
             spans->mix(job->to + r * job->length + at, held, job->dy + r * job->row_step + k * job->term_step,
                        job->term_step, count);
@@ -69,11 +71,28 @@ static void mix(mix_job job) {
 }
 
 void dc_dense_backward_input(dc_dense shape, const float *dy, const float *w, float *dx, dc_write mode) {
-    mix((mix_job){shape.images, shape.outputs, shape.inputs, shape.outputs, 1, dy, w, dx, mode});
+    mix((mix_job){.rows = shape.images,
+                  .terms = shape.outputs,
+                  .length = shape.inputs,
+                  .row_step = shape.outputs,
+                  .term_step = 1,
+                  .dy = dy,
+                  .from = w,
+                  .to = dx,
+                  .mode = mode});
 }
 
 void dc_dense_backward_weights(dc_dense shape, const float *x, const float *dy, float *dw, float *dbiases) {
-    if (dw) mix((mix_job){shape.outputs, shape.images, shape.inputs, 1, shape.outputs, dy, x, dw, DC_ACCUMULATE});
+    if (dw)
+        mix((mix_job){.rows = shape.outputs,
+                      .terms = shape.images,
+                      .length = shape.inputs,
+                      .row_step = 1,
+                      .term_step = shape.outputs,
+                      .dy = dy,
+                      .from = x,
+                      .to = dw,
+                      .mode = DC_ACCUMULATE});
     for (size_t image = 0; dbiases && image < shape.images; image++)
         dc_spans()->scale(dbiases, dy + image * shape.outputs, 1, shape.outputs, DC_ACCUMULATE);
 }

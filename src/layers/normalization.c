@@ -71,7 +71,8 @@ static void response_strip(const void *data, dc_strip strip) {
 }
 
 void dc_response_backward(const dc_response *shape, const float *x, const float *norms, const float *dy, float *dx) {
-    dc_split_strips(shape->images, shape->pixels, response_strip, &(response_job){*shape, x, norms, dy, dx});
+    dc_split_strips(shape->images, shape->pixels, response_strip,
+                    &(response_job){.shape = *shape, .x = x, .norms = norms, .dy = dy, .dx = dx});
 }
 
 typedef struct softmax_job {

@@ -104,8 +104,14 @@ DC_INLINE void run_vectors(task t, const dc_pool_pass *pass, meeting m, ptrdiff_
 DC_INLINE void run_pixel(task t, const dc_pool_pass *pass, meeting m, ptrdiff_t pixel) {
     const ptrdiff_t group_channels = (ptrdiff_t)GROUP * DC_LANES;
     ptrdiff_t c = 0;
-    for (; c + group_channels <= pass->y.channels; c += group_channels) run_vectors(t, pass, m, pixel, c, GROUP);
-    for (; c < pass->y.channels; c += DC_LANES) run_vectors(t, pass, m, pixel, c, 1);
+    for (; c + group_channels - DC_LANES < pass->y.channels; c += group_channels)
+        run_vectors(t, pass, m, pixel, c, GROUP);
+    switch ((pass->y.channels - c + DC_LANES - 1) / DC_LANES) {
+    case 1: run_vectors(t, pass, m, pixel, c, 1); break;
+    case 2: run_vectors(t, pass, m, pixel, c, 2); break;
+    case 3: run_vectors(t, pass, m, pixel, c, 3); break;
+    default: break;
+    }
 }
 
 /* Along one axis: the positions [first, first + count) of the other map, and the first one's place in the window. */
@@ -121,10 +127,15 @@ DC_INLINE reach inputs_of(dc_pool_axis axis, ptrdiff_t output, ptrdiff_t inputs)
         .first = first, .count = (int)(dc_min(corner + axis.size, inputs) - first), .place = (int)(first - corner)};
 }
 
+/* The usual strides need no division, which would cost more than a thin pixel's work. */
+DC_INLINE ptrdiff_t strides_in(ptrdiff_t length, int stride) {
+    return stride <= 2 ? length >> (stride - 1) : length / stride;
+}
+
 DC_INLINE reach outputs_of(dc_pool_axis axis, ptrdiff_t input, ptrdiff_t outputs) {
     ptrdiff_t padded = input + axis.pad_before;
-    ptrdiff_t first = dc_max(padded - axis.size + axis.stride, 0) / axis.stride;
-    ptrdiff_t end = dc_min(padded / axis.stride + 1, outputs);
+    ptrdiff_t first = strides_in(dc_max(padded - axis.size + axis.stride, 0), axis.stride);
+    ptrdiff_t end = dc_min(strides_in(padded, axis.stride) + 1, outputs);
     return (reach){.first = first, .count = (int)(end - first), .place = (int)(padded - first * axis.stride)};
 }
 
@@ -152,20 +163,42 @@ DC_INLINE void forward_rows(task t, const dc_pool_pass *pass, ptrdiff_t first, p
     }
 }
 
-DC_INLINE void backward_rows(const dc_pool_pass *pass, ptrdiff_t first, ptrdiff_t end, bool tiled) {
+static void gather_rows(const dc_pool_pass *shared, ptrdiff_t first, ptrdiff_t end) {
+    const dc_pool_pass pass = *shared; /* A copy that stores cannot alias. */
     for (ptrdiff_t row = first; row < end; row++) {
-        reach rows = outputs_of(pass->rows, row % pass->x.height, pass->y.height);
-        ptrdiff_t top = (row / pass->x.height * pass->y.height + rows.first) * pass->y.width;
-        for (ptrdiff_t column = 0; column < pass->x.width; column++) {
-            reach columns = tiled ? (reach){.first = column >> 1, .count = 1, .place = (int)(column & 1)}
-                                  : outputs_of(pass->columns, column, pass->y.width);
-            meeting m = {.rows = tiled ? 1 : rows.count,
+        reach rows = outputs_of(pass.rows, row % pass.x.height, pass.y.height);
+        ptrdiff_t top = (row / pass.x.height * pass.y.height + rows.first) * pass.y.width;
+        for (ptrdiff_t column = 0; column < pass.x.width; column++) {
+            reach columns = outputs_of(pass.columns, column, pass.y.width);
+            meeting m = {.rows = rows.count,
                          .columns = columns.count,
                          .first = top + columns.first,
-                         .place = rows.place * pass->columns.size + columns.place,
-                         .row_places = -pass->rows.stride * pass->columns.size,
-                         .column_places = -pass->columns.stride};
-            run_pixel(GATHER, pass, m, row * pass->x.width + column);
+                         .place = rows.place * pass.columns.size + columns.place,
+                         .row_places = -pass.rows.stride * pass.columns.size,
+                         .column_places = -pass.columns.stride};
+            run_pixel(GATHER, &pass, m, row * pass.x.width + column);
+        }
+    }
+}
+
+/* Each input has one window, which it shares with its neighbour in the row. */
+DC_INLINE void gather_2x2_rows(const dc_pool_pass *shared, ptrdiff_t first, ptrdiff_t end, dc_write mode) {
+    const dc_pool_pass pass = *shared;
+    for (ptrdiff_t row = first; row < end; row++) {
+        int place = (int)(row % 2 * 2);
+        for (ptrdiff_t column = 0; column < pass.y.width; column++) {
+            ptrdiff_t output = row / 2 * pass.y.width + column;
+            const uint8_t *winners = pass.winners + output * dc_winner_pitch(&pass.y);
+            float *pair = pass.x.data + (row * pass.x.width + 2 * column) * pass.x.pitch;
+            DC_EACH_VECTOR(c, left, pass.y.channels) {
+                dc_vec dy = dc_vload_padded(pass.y.data + output * pass.y.pitch + c, left);
+                DC_UNROLL
+                for (int side = 0; side < 2; side++) {
+                    float *dx = pair + side * pass.x.pitch + c;
+                    dc_vec share = where_won(winners + c, place + side, dy);
+                    dc_vstore_padded(dx, mode == DC_ACCUMULATE ? share + dc_vload_padded(dx, left) : share, left);
+                }
+            }
         }
     }
 }
@@ -183,11 +216,13 @@ static void forward(const void *data, size_t first, size_t end) {
 }
 
 static void backward(const void *data, size_t first, size_t end) {
-    dc_pool_pass pass = *(const dc_pool_pass *)data;
-    if (tiles_2x2(&pass))
-        backward_rows(&pass, (ptrdiff_t)first, (ptrdiff_t)end, true);
+    const dc_pool_pass *pass = data;
+    if (!tiles_2x2(pass))
+        gather_rows(pass, (ptrdiff_t)first, (ptrdiff_t)end);
+    else if (pass->mode == DC_ACCUMULATE)
+        gather_2x2_rows(pass, (ptrdiff_t)first, (ptrdiff_t)end, DC_ACCUMULATE);
     else
-        backward_rows(&pass, (ptrdiff_t)first, (ptrdiff_t)end, false);
+        gather_2x2_rows(pass, (ptrdiff_t)first, (ptrdiff_t)end, DC_OVERWRITE);
 }
 
 const dc_pixel_pool_kernels DC_ISA(dc_pixel_pool_table) = {.forward = forward, .backward = backward};

@@ -22,7 +22,15 @@ typedef struct pool_job {
 static pool_job job_for(const dc_pool *pool, const float *from, float *to, const float *winners, dc_write mode) {
     size_t height = (size_t)dc_pool_out_height(pool), width = (size_t)dc_pool_out_width(pool);
     size_t pixels = (size_t)pool->height * (size_t)pool->width;
-    return (pool_job){*pool, from, to, (float *)winners, mode, height, width, pixels, height * width};
+    return (pool_job){.pool = *pool,
+                      .from = from,
+                      .to = to,
+                      .winners = (float *)winners,
+                      .mode = mode,
+                      .out_height = height,
+                      .out_width = width,
+                      .in_pixels = pixels,
+                      .out_pixels = height * width};
 }
 
 static float *offset(float *optional, size_t by) { return optional ? optional + by : NULL; }
@@ -173,11 +181,17 @@ static void depth_strip(const void *data, dc_strip strip) {
     const dc_depth_pool *pool = &job->pool;
     size_t image = strip.row / pool->out_channels, at = strip.row * pool->pixels + strip.first;
     float unwanted[DC_STRIP], *y = job->to + at, *winners = job->winners ? job->winners + at : unwanted;
-    for (size_t i = 0; i < strip.count; i++) y[i] = -FLT_MAX, winners[i] = DC_NO_WINNER;
+    for (size_t i = 0; i < strip.count; i++) {
+        y[i] = -FLT_MAX;
+        winners[i] = DC_NO_WINNER;
+    }
     for (size_t c = strip.row % pool->out_channels; c < pool->channels; c += pool->out_channels) {
         const float *x = job->from + (image * pool->channels + c) * pool->pixels + strip.first;
         for (size_t i = 0; i < strip.count; i++)
-            if (x[i] > y[i]) y[i] = x[i], winners[i] = (float)c;
+            if (x[i] > y[i]) {
+                y[i] = x[i];
+                winners[i] = (float)c;
+            }
     }
 }
 
@@ -192,11 +206,11 @@ static void depth_backward_strip(const void *data, dc_strip strip) {
 }
 
 void dc_depthpool_forward(const dc_depth_pool *pool, const float *x, float *y, float *winners) {
-    depth_job job = {*pool, x, y, winners, DC_OVERWRITE};
+    depth_job job = {.pool = *pool, .from = x, .to = y, .winners = winners};
     dc_split_strips(pool->images * pool->out_channels, pool->pixels, depth_strip, &job);
 }
 
 void dc_depthpool_backward(const dc_depth_pool *pool, const float *dy, const float *winners, float *dx, dc_write mode) {
-    depth_job job = {*pool, dy, dx, (float *)winners, mode};
+    depth_job job = {.pool = *pool, .from = dy, .to = dx, .winners = (float *)winners, .mode = mode};
     dc_split_strips(pool->images * pool->channels, pool->pixels, depth_backward_strip, &job);
 }

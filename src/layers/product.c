@@ -10,8 +10,11 @@ typedef struct product_job {
 } product_job;
 
 static product_job job_for(const dc_gated_product *product, float *y) {
-    product_job job = {*product, dc_spans(), y};
-    if (product->gating == DC_GATE_VALUES) job.product.pixels *= product->channels, job.product.channels = 1;
+    product_job job = {.product = *product, .spans = dc_spans(), .y = y};
+    if (product->gating == DC_GATE_VALUES) {
+        job.product.pixels *= product->channels;
+        job.product.channels = 1;
+    }
     return job;
 }
 

@@ -58,7 +58,12 @@ static void gather_planes(const void *data, size_t first, size_t end) {
 
 static void resample(const dc_resampling *shape, const float *from, float *to, dc_write mode, dc_range_fn *rows_2x2,
                      dc_range_fn *planes) {
-    resample_job job = {*shape, shape->height / shape->stride, shape->width / shape->stride, from, to, mode};
+    resample_job job = {.shape = *shape,
+                        .height = shape->height / shape->stride,
+                        .width = shape->width / shape->stride,
+                        .from = from,
+                        .to = to,
+                        .mode = mode};
     if (shape->stride == 2 && shape->height % 2 == 0 && shape->width % 2 == 0)
         dc_split(shape->planes * job.height, 4 * job.width, rows_2x2, &job);
     else

@@ -81,12 +81,15 @@ static void drop(float *x, const float *draws, float probability, float factor, 
 
 /* A draw is a hash of its place, so that threads can start anywhere in the stream. */
 static void dropout(float *x, dc_draws draws, float probability, size_t n) {
+    const uint32_t spread = 0x9e3779b9U; /* 2^32 over the golden ratio */
     float factor = 1 / (1 - probability);
-#pragma omp simd
+    uint32_t place = draws.first * spread;
+    uint32_t step = draws.step * spread;
+#pragma omp simd linear(place : step)
     for (size_t i = 0; i < n; i++) {
-        uint32_t bits = dc_scramble((draws.first + (uint32_t)i * draws.step) * 0x9e3779b9U ^ draws.seed);
-        float draw = (float)(int32_t)(bits >> 8) * 0x1p-24F;
+        float draw = (float)(int32_t)(dc_scramble(place ^ draws.seed) >> 8) * 0x1p-24F;
         x[i] *= draw < probability ? 0 : factor;
+        place += step;
     }
 }
 

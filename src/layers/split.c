@@ -25,7 +25,8 @@ void dc_split(size_t count, size_t floats, dc_range_fn *run, const void *job) {
     if (threads == 1)
         run(job, 0, count);
     else
-        dc_each_worker(threads, run_share, &(shared_job){count, (size_t)threads, run, job});
+        dc_each_worker(threads, run_share,
+                       &(shared_job){.count = count, .shares = (size_t)threads, .run = run, .job = job});
 }
 
 typedef struct strip_job {
@@ -41,7 +42,10 @@ static void run_strips(const void *data, size_t first, size_t end) {
         strip.count = dc_smaller(DC_STRIP, job->length - strip.first);
         job->run(job->job, strip);
         strip.first += strip.count;
-        if (strip.first == job->length) strip.row++, strip.first = 0;
+        if (strip.first == job->length) {
+            strip.row++;
+            strip.first = 0;
+        }
     }
 }
 
@@ -51,11 +55,11 @@ static void run_rows(const void *data, size_t first, size_t end) {
 }
 
 void dc_split_strips(size_t rows, size_t length, dc_strip_fn *run, const void *job) {
-    strip_job strips = {length, dc_parts(length, DC_STRIP), run, job};
+    strip_job strips = {.length = length, .per_row = dc_parts(length, DC_STRIP), .run = run, .job = job};
     if (length) dc_split(rows * strips.per_row, length / strips.per_row, run_strips, &strips);
 }
 
 void dc_split_rows(size_t rows, size_t length, dc_strip_fn *run, const void *job) {
-    strip_job strips = {length, dc_parts(length, DC_STRIP), run, job};
+    strip_job strips = {.length = length, .per_row = dc_parts(length, DC_STRIP), .run = run, .job = job};
     if (length) dc_split(rows, length, run_rows, &strips);
 }

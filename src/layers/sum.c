@@ -18,7 +18,7 @@ typedef struct sum_job {
 
 static sum_job job_for(const dc_sum *sum, float *y) {
     size_t groups = sum->weights ? sum->groups : 1;
-    return (sum_job){sum, groups, sum->terms[0].length / groups, y, NULL};
+    return (sum_job){.sum = sum, .groups = groups, .row_length = sum->terms[0].length / groups, .y = y};
 }
 
 static size_t largest_weight(const dc_sum *sum, size_t group) {
@@ -33,8 +33,10 @@ static float factors(const dc_sum *sum, size_t group, float *u) {
     for (size_t k = 0; k < sum->count; k++) u[k] = sum->weights ? sum->weights[k * sum->groups + group] : 1;
     if (!sum->weights || sum->weighting == DC_WEIGHTS_PLAIN) return 1;
     float largest = u[largest_weight(sum, group)], total = EPSILON;
-    for (size_t k = 0; k < sum->count; k++)
-        total += u[k] = sum->weighting == DC_WEIGHTS_RELU ? fmaxf(u[k], 0) : expf(u[k] - largest);
+    for (size_t k = 0; k < sum->count; k++) {
+        u[k] = sum->weighting == DC_WEIGHTS_RELU ? fmaxf(u[k], 0) : expf(u[k] - largest);
+        total += u[k];
+    }
     for (size_t k = 0; k < sum->count; k++) u[k] /= total;
     return total;
 }

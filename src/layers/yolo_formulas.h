@@ -127,7 +127,10 @@ DC_INLINE dc_claim dc_yolo_claim(const dc_yolo *yolo, int anchor, dc_box truth) 
     float best_iou = 0;
     for (int p = 0; p < yolo->prior_count; p++) {
         float iou = dc_box_likeness(DC_BOX_IOU, dc_yolo_prior_w(yolo, p), dc_yolo_prior_h(yolo, p), truth);
-        if (iou > best_iou) best_iou = iou, best = p;
+        if (iou > best_iou) {
+            best_iou = iou;
+            best = p;
+        }
     }
     if (best == own) return DC_BEST_CLAIM;
     float like = dc_box_likeness(yolo->iou_thresh_kind, dc_yolo_prior_w(yolo, own), dc_yolo_prior_h(yolo, own), truth);
@@ -149,7 +152,8 @@ DC_INLINE void dc_yolo_assign_box(const dc_yolo *yolo, dc_yolo_cell cell, dc_box
     dc_box box = {lane.x, lane.y, lane.w, lane.h};
     totals->iou += dc_box_iou(dc_box_pair_of(box, truth));
     totals->giou += dc_box_giou(dc_box_pair_of(box, truth));
-    box.w = box.w == 0 ? 1 : box.w, box.h = box.h == 0 ? 1 : box.h;
+    box.w = box.w == 0 ? 1 : box.w;
+    box.h = box.h == 0 ? 1 : box.h;
 
     bool squared_error = yolo->iou_loss == DC_BOX_MSE, rewritten = false;
     dc_box aim = squared_error ? dc_yolo_encode(yolo, cell, truth) : dc_box_slopes(yolo->iou_loss, box, truth);
@@ -165,7 +169,8 @@ DC_INLINE void dc_yolo_assign_box(const dc_yolo *yolo, dc_yolo_cell cell, dc_box
         rewritten = rewritten || cell.delta[dc_yolo_entry(yolo, e)] != 0;
         cell.delta[dc_yolo_entry(yolo, e)] += step;
     }
-    totals->assigned++, totals->rewritten += rewritten;
+    totals->assigned++;
+    totals->rewritten += rewritten;
 }
 
 /* What the focal loss multiplies the classes' deltas by, given the output for the true class. */
@@ -207,7 +212,8 @@ DC_INLINE void dc_yolo_finish(const dc_yolo *yolo, dc_yolo_cell cell, dc_yolo_to
     int pulling = 0;
     for (int c = 0; c < yolo->classes; c++) {
         float delta = cell.delta[dc_yolo_entry(yolo, DC_FIRST_CLASS + c)];
-        pulling += delta > 0, totals->other_squares += delta * delta;
+        pulling += delta > 0;
+        totals->other_squares += delta * delta;
     }
     bool share = yolo->iou_thresh < 1 && pulling > 0 && cell.delta[dc_yolo_entry(yolo, DC_OBJECTNESS)] != 0;
     for (int e = DC_BOX_X; e <= DC_BOX_H; e++) {
@@ -218,8 +224,12 @@ DC_INLINE void dc_yolo_finish(const dc_yolo *yolo, dc_yolo_cell cell, dc_yolo_to
 }
 
 DC_INLINE void dc_yolo_add_totals(dc_yolo_totals *sum, dc_yolo_totals part) {
-    sum->iou += part.iou, sum->giou += part.giou, sum->assigned += part.assigned, sum->rewritten += part.rewritten;
-    sum->box_squares += part.box_squares, sum->other_squares += part.other_squares;
+    sum->iou += part.iou;
+    sum->giou += part.giou;
+    sum->assigned += part.assigned;
+    sum->rewritten += part.rewritten;
+    sum->box_squares += part.box_squares;
+    sum->other_squares += part.other_squares;
 }
 
 #endif

@@ -17,8 +17,11 @@ typedef struct loss_job {
 static dc_yolo_cell cell_at(const loss_job *job, size_t item, int number) {
     const dc_yolo *yolo = job->yolo;
     size_t at = item * (size_t)dc_yolo_entry(yolo, DC_FIRST_CLASS + yolo->classes) + (size_t)number;
-    return (dc_yolo_cell){job->output + at, job->targets.delta + at, (int)(item % (size_t)yolo->anchors),
-                          number / yolo->columns, number % yolo->columns};
+    return (dc_yolo_cell){.output = job->output + at,
+                          .delta = job->targets.delta + at,
+                          .anchor = (int)(item % (size_t)yolo->anchors),
+                          .row = number / yolo->columns,
+                          .column = number % yolo->columns};
 }
 
 static void assign_truths(const loss_job *job, size_t item, const dc_truth *truths, int count) {
@@ -64,7 +67,8 @@ static void anchor_losses(const void *data, size_t first, size_t end) {
 dc_status dc_yolo_loss(const dc_yolo *yolo, const float *output, const dc_truth *truths, dc_yolo_targets targets,
                        dc_yolo_totals *totals) {
     size_t items = (size_t)yolo->images * (size_t)yolo->anchors, cells = (size_t)dc_yolo_entry(yolo, 1);
-    loss_job job = {yolo, output, truths, targets, calloc(items, sizeof *job.totals)};
+    loss_job job = {.yolo = yolo, .output = output, .truths = truths, .targets = targets};
+    job.totals = calloc(items, sizeof *job.totals);
     if (!job.totals) return DC_NO_MEMORY;
     dc_zero(targets.delta, items * (size_t)(DC_FIRST_CLASS + yolo->classes) * cells);
     dc_split(items, 32 * cells, anchor_losses, &job);
