@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(staging ${PROJECT_BINARY_DIR}/staging)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/darkconv)
-set(private_libraries jansson pthread ${CMAKE_DL_LIBS} m)
+set(private_libraries jansson turbojpeg pthread ${CMAKE_DL_LIBS} m)
 
 # Hidden visibility means nothing in an archive. Joining its objects into one lets the internal names become local,
 # so that they cannot clash with a program's own.

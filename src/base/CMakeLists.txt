@@ -7,6 +7,6 @@ endif()
 
 set(libraries -pthread -l${CMAKE_DL_LIBS})
 darkconv_component(dc_base
-  SOURCES atomic_file.c base.c cgroup.c cpu.c parallel.c pool.c random.c text.c thread_settings.c waiter.c
+  SOURCES atomic_file.c base.c cgroup.c cpu.c folders.c parallel.c pool.c random.c text.c thread_settings.c waiter.c
   LIBS ${libraries})
 set_property(GLOBAL APPEND PROPERTY DARKCONV_PLUGIN_LIBS ${libraries})

@@ -13,7 +13,7 @@ typedef enum dc_image_fault {
     DC_IMAGE_UNREADABLE, /* errno has the cause */
     DC_IMAGE_EMPTY,
     DC_IMAGE_NOT_AN_IMAGE,
-    DC_IMAGE_OTHER_FORMAT, /* WebP, TIFF, HEIC, AVIF or JPEG XL: an image, but not one that we decode */
+    DC_IMAGE_OTHER_FORMAT, /* such as WebP, TIFF, GIF or HEIC: an image, but not one that we decode */
     DC_IMAGE_CUT,
     DC_IMAGE_DAMAGED,
     DC_IMAGE_TOO_LARGE,
@@ -28,6 +28,11 @@ typedef struct dc_image_info {
 
 /* Damage in the middle of a file shows only when it is decoded. */
 dc_image_fault dc_image_probe(const char *path, dc_image_info *info);
+/* The same for a file's bytes. */
+dc_image_fault dc_image_inspect(const unsigned char *bytes, size_t size, dc_image_info *info);
+
+/* Opens a plain file of an acceptable size. On DC_IMAGE_FINE, close() the descriptor. */
+dc_image_fault dc_image_open(const char *path, int *descriptor, size_t *size);
 
 /* Words to follow the file's name, such as "is cut short". For DC_IMAGE_UNREADABLE it reads errno. */
 const char *dc_image_fault_text(dc_image_fault fault);
