@@ -1,0 +1,1 @@
+target_sources(darkconv_cli PRIVATE image_files.c)
