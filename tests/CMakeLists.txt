@@ -5,6 +5,13 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC DC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" DC_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(test_support PUBLIC darkconv_static PkgConfig::CHECK m)
 
+# What a program that is not built with the sanitizers must preload before any library that is.
+set(DARKCONV_SANITIZER_RUNTIME "")
+if(DARKCONV_SANITIZE)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+                  OUTPUT_VARIABLE DARKCONV_SANITIZER_RUNTIME OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+
 # darkconv_script_test(NAME COMMAND...): a test that is any command. Exit status 77 reports it as skipped.
 function(darkconv_script_test name)
   add_test(NAME ${name} COMMAND ${ARGN})

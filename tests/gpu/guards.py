@@ -3,7 +3,18 @@
 import unittest
 from pathlib import Path
 
-from workshop import BACKBONE, LIBRARY, POOL, Workshop, classifier, convolution, detector, net_section, yolo_head
+from workshop import (
+    BACKBONE,
+    LIBRARY,
+    POOL,
+    Workshop,
+    classifier,
+    convolution,
+    detector,
+    net_section,
+    only_if,
+    yolo_head,
+)
 
 HALF = b" CUDNN_HALF=1" in Path(LIBRARY).read_bytes()
 FROM_HALF = "cuda_f16_to_f32"
@@ -45,7 +56,7 @@ class Guards(Workshop):
         self.assertIn("yolo", self.trace())
         self.assertNotIn("pack", self.trace())
 
-    @unittest.skipUnless(HALF, "needs a Darknet built with CUDNN_HALF=1")
+    @only_if(HALF)
     def test_what_stock_runs_in_fp16_stays_with_stock(self):
         self.expect(self.train("detector", detector()), 0, "took over 5 of 5")
         self.assertNotIn(FROM_HALF, self.trace())

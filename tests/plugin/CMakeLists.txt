@@ -33,6 +33,6 @@ foreach(host alexeyab pjreddie)
 
   darkconv_script_test(plugin_${host}_commands ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} HOST=${host}
       HOST_LIBRARY=${DARKCONV_${host}_LIBRARY} HOST_INCLUDE=${DARKCONV_${host}_INCLUDE_DIR}
-      PLUGIN=$<TARGET_FILE:${plugin_${host}}> SANITIZE=${DARKCONV_SANITIZE}
-      ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/commands.py)
+      PLUGIN=$<TARGET_FILE:${plugin_${host}}> PRELOAD=${DARKCONV_SANITIZER_RUNTIME}
+      PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/stock ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/commands.py)
 endforeach()

@@ -5,14 +5,15 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 
+from workshop import DARKCONV, LIBRARY, Workshop, only_if
+
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["DARKCONV_BUILD"])
-DARKCONV = BUILD / "darkconv"
-HOST, LIBRARY, PLUGIN, CC = (os.environ[name] for name in ("HOST", "HOST_LIBRARY", "PLUGIN", "CC"))
+DEMO = BUILD / "darkconv-demo"
+HOST, PLUGIN, CC = (os.environ[name] for name in ("HOST", "PLUGIN", "CC"))
 EXECUTABLE = Path(LIBRARY).with_name("darknet") if HOST == "alexeyab" else Path("/usr/bin/darknet")
 CFG = "[net]\nbatch=1\nsubdivisions=1\nwidth=8\nheight=8\nchannels=3\n[convolutional]\nsize=3\nactivation=leaky\n"
 
@@ -29,28 +30,14 @@ def output_of(*command):
     return subprocess.check_output(command, text=True).strip()
 
 
-RUNTIME = output_of(CC, "-print-file-name=libasan.so") if os.environ["SANITIZE"] == "ON" else ""
-
-
-class Commands(unittest.TestCase):
+class Commands(Workshop):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        (self.folder / "net.cfg").write_text(CFG)
-
-    def start(self, *command, preload="", **variables):
-        environment = {**os.environ, "LD_PRELOAD": f"{RUNTIME} {preload}".strip(), "ASAN_OPTIONS": "detect_leaks=0"}
-        environment.pop("DARKCONV", None)
-        return subprocess.run(
-            command, cwd=self.folder, env=environment | variables, capture_output=True, text=True, check=False
-        )
+        super().setUp()
+        self.write("net.cfg", CFG)
 
     def app(self, *files, mode="RTLD_GLOBAL", darkconv=DARKCONV, **variables):
         python = (sys.executable, "-c", APP, LIBRARY, mode, *files)
         return self.start(darkconv, "run", "--root", LIBRARY, "--", *python, **variables)
-
-    def expect(self, result, status, text):
-        self.assertIn(text, result.stderr)
-        self.assertEqual(result.returncode, status, result.stderr)
 
     def test_python_gets_the_plugin_however_it_opens_darknet(self):
         for mode in ("RTLD_GLOBAL", "RTLD_LOCAL"):
@@ -81,9 +68,8 @@ class Commands(unittest.TestCase):
         self.expect(self.start(DARKCONV, "run", "--root", LIBRARY, "./absent"), 2, "cannot run ./absent")
         self.expect(self.start(DARKCONV, "run", "--root", ".", "true"), 2, "no libdarknet.so in .")
 
+    @only_if(EXECUTABLE.exists() and b"dc_darknet_attach" not in EXECUTABLE.read_bytes())
     def test_an_executable_is_out_of_reach_and_says_so(self):
-        if not EXECUTABLE.exists() or b"dc_darknet_attach" in EXECUTABLE.read_bytes():
-            self.skipTest("no stock executable")
         self.expect(self.start(DARKCONV, "run", EXECUTABLE, "ops", "net.cfg"), 2, "darkconv-darknet.mk")
         self.expect(self.start(EXECUTABLE, "ops", "net.cfg", preload=PLUGIN), 0, "running as stock")
         self.expect(self.start(EXECUTABLE, "ops", "net.cfg", preload=PLUGIN, DARKCONV="on"), 1, "cannot reach")
@@ -96,7 +82,7 @@ class Commands(unittest.TestCase):
         else:
             self.expect(result, 2, "darkconv-darknet.mk")
 
-    @unittest.skipUnless(HOST == "alexeyab", "only AlexeyAB's Darknet has a link-time route")
+    @only_if(HOST == "alexeyab")
     def test_the_link_time_files_hook_a_program(self):
         """A stand-in for Darknet's build, whose one object calls into the library."""
         folder = Path(output_of(DARKCONV, "darknet", "--link-dir"))
@@ -137,16 +123,16 @@ class Commands(unittest.TestCase):
             call = f"import ctypes; ctypes.CDLL({str(fork)!r}); ctypes.CDLL(None).dc_darknet_attach(None)"
             self.expect(self.start(sys.executable, "-c", call, preload=PLUGIN), 1, message)
 
+    @only_if(DEMO.exists() and LIBRARY in output_of("ldd", DEMO))
     def test_the_demonstration_learns(self):
-        demo = BUILD / "darkconv-demo"
         data = Path("/usr/share/datasets/fashion-mnist")
-        if not demo.exists() or not data.exists() or LIBRARY not in output_of("ldd", demo):
-            self.skipTest("no demonstration for this host")
+        if not data.exists():
+            self.skipTest("Fashion-MNIST is not installed")
         layers = "[convolutional]\nbatch_normalize=1\nfilters=8\nsize=3\nstride=2\nactivation=leaky\n"
         head = "[convolutional]\nfilters=10\nsize=13\nactivation=linear\n[softmax]\n"
         net = CFG.split("[conv")[0].replace("batch=1", "batch=16").replace("=8", "=28")
         (self.folder / "net.cfg").write_text(net + "learning_rate=0.01\nmax_batches=500\n" + layers + head)
-        result = self.start(DARKCONV, "run", demo, data, "net.cfg", "600", DARKNET_ROOT="/absent")
+        result = self.start(DARKCONV, "run", DEMO, data, "net.cfg", "600", DARKNET_ROOT="/absent")
         self.expect(result, 0, "took over 2 of 2")
         self.assertGreater(float(result.stdout.split()[-1]), 72)
 

@@ -1,12 +1,6 @@
 # What works in stock Darknet works with the plugin, and no training run is lost.
 find_package(Python3 COMPONENTS Interpreter)
 
-set(sanitizer_runtime "")
-if(DARKCONV_SANITIZE)
-  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE sanitizer_runtime
-                  OUTPUT_STRIP_TRAILING_WHITESPACE)
-endif()
-
 add_library(stock_command_line MODULE command_line.c)
 add_library(stock_no_chmod MODULE no_chmod.c)
 foreach(module stock_command_line stock_no_chmod)
@@ -23,7 +17,7 @@ foreach(host alexeyab pjreddie)
   endif()
   foreach(script IN LISTS scripts_${host})
     darkconv_script_test(stock_${host}_${script} ${CMAKE_COMMAND} -E env HOST=${host}
-        HOST_LIBRARY=${DARKCONV_${host}_LIBRARY} PRELOAD=${sanitizer_runtime}
+        HOST_LIBRARY=${DARKCONV_${host}_LIBRARY} PRELOAD=${DARKCONV_SANITIZER_RUNTIME}
         COMMAND_LINE=$<TARGET_FILE:stock_command_line> NO_CHMOD=$<TARGET_FILE:stock_no_chmod>
         ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}.py)
   endforeach()

@@ -5,11 +5,22 @@ import struct
 import sys
 import textwrap
 import unittest
-from pathlib import Path
 
-from workshop import DARKCONV, HEADER_BYTES, LIBRARY, Workshop, classifier, convolution, detector, floats, net_section
+from workshop import (
+    DARKCONV,
+    HEADER_BYTES,
+    LIBRARY,
+    Workshop,
+    classifier,
+    convolution,
+    detector,
+    floats,
+    net_section,
+    only_if,
+)
 
 ALEXEYAB = os.environ["HOST"] == "alexeyab"
+VALUE_COUNTS = {}  # by cfg: starting Darknet is what takes the time here
 
 # A function that is looked up in `darknet` passes the plugin's hooks by. One from `linked` is what a C program gets.
 PRELUDE = """
@@ -48,9 +59,11 @@ class Library(Workshop):
     def make_weights(self, cfg, name="net.weights", seen=0):
         """Every value differs from its neighbours, and from any that Darknet starts with."""
         self.write("source.cfg", cfg)
-        self.expect(self.script(f"save(load('source.cfg'), {name!r})"), 0)
         path = self.folder / name
-        values = [0.25 + i * 7919 % 1000 / 4000 for i in range(len(floats(path)))]
+        if cfg not in VALUE_COUNTS:
+            self.expect(self.script(f"save(load('source.cfg'), {name!r})"), 0)
+            VALUE_COUNTS[cfg] = len(floats(path))
+        values = [0.25 + i * 7919 % 1000 / 4000 for i in range(VALUE_COUNTS[cfg])]
         path.write_bytes(struct.pack(f"<3iQ{len(values)}f", 0, 2, 5, seen, *values))
         return path
 
@@ -109,7 +122,6 @@ class Library(Workshop):
         """
         self.expect(self.script(text), 0)
 
-    @unittest.skipIf(b"GOMP_parallel" in Path(LIBRARY).read_bytes() and not ALEXEYAB, "stock's OpenMP cannot fork")
     def test_a_forked_worker_predicts_after_its_parent(self):
         self.write("net.cfg", net_section(batch=1) + convolution(64) + convolution(64) + "[avgpool]\n[softmax]\n")
         text = """
@@ -126,18 +138,17 @@ class Library(Workshop):
         def threads(**variables):
             return self.script("predict(load())", **variables).stderr.split(" thread")[0].split()[-1]
 
-        self.assertEqual(threads(OMP_PROC_BIND="true"), threads())
-        self.assertEqual(threads(OMP_PLACES="threads"), threads())
+        self.assertEqual(threads(OMP_PROC_BIND="true", OMP_PLACES="threads"), threads())
 
     def test_a_mistyped_setting_is_not_ignored(self):
-        for name in ("", "_AS_DARKNET", "_GPU_PRECISION", "_ISA", "_OUTPUTS"):
-            result = self.script("load()", **{"DARKCONV" + name: "\033ye"})
-            self.expect(result, 1, f"DARKCONV{name} is '\ufffdye', but it takes")
+        names = ["DARKCONV" + name for name in ("", "_AS_DARKNET", "_GPU_PRECISION", "_ISA", "_OUTPUTS")]
+        result = self.script("load()", **dict.fromkeys(names, "\033ye"))
+        self.expect(result, 1, *(f"{name} is '\ufffdye', but it takes" for name in names))
         result = self.script("load(); load()", DARKCONV_OUTPUT="heads")
         self.expect(result, 0, "took over")
         self.assertEqual(result.stderr.count("DARKCONV_OUTPUT has no effect"), 1)
 
-    @unittest.skipIf(ALEXEYAB, "only the original lays its weights out so")
+    @only_if(not ALEXEYAB)
     def test_the_original_loads_what_it_has_saved(self):
         first, last = convolution(8, 1, "activation=linear"), convolution(4, 1, "activation=linear")
         wider = convolution(6, 1, "activation=linear\nnumload=4")

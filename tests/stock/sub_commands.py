@@ -1,4 +1,4 @@
-"""Darknet's sub-commands, run by its own executable and by `darkconv darknet`: the same results, messages and status."""
+"""Darknet's sub-commands, run by its own executable and by `darkconv darknet`: results, messages and status agree."""
 
 import shutil
 import sys

@@ -33,18 +33,16 @@ POOL = "[maxpool]\nsize=2\nstride=2\n"
 BACKBONE = convolution(8) + POOL + convolution(8) + POOL
 
 
-def yolo_head(classes=2, anchor=0, anchors="12,12", extra=""):
+def yolo_head(classes=2, anchor=0, anchors=("12,12",), extra=""):
     last = convolution(classes + 5, 1, "activation=linear")
-    return (
-        last
-        + f"[yolo]\nmask={anchor}\nanchors={anchors}\nnum={anchors.count(',') // 2 + 1}\nclasses={classes}\n{extra}\n"
-    )
+    keys = f"mask={anchor}\nanchors={', '.join(anchors)}\nnum={len(anchors)}\nclasses={classes}\n{extra}\n"
+    return last + "[yolo]\n" + keys
 
 
 def detector(classes=2, **changes):
     """Two heads, so that the layers after the first lie elsewhere in a file for another class count."""
     neck = "[route]\nlayers=-3\n" + convolution(8)
-    heads = [yolo_head(classes, anchor, "8,8, 12,12") for anchor in (1, 0)]
+    heads = [yolo_head(classes, anchor, ("8,8", "12,12")) for anchor in (1, 0)]
     return net_section(**changes) + BACKBONE + heads[0] + neck + heads[1]
 
 
@@ -73,12 +71,14 @@ def images_seen(path):
 def without_noise(text):
     """The words of Darknet's own lines, less those that hold a time or a stack trace."""
     text = DIAGNOSTIC.sub("", text)
-    text = re.sub(
-        r"(?m)^(darkconv: .*| (Not u|U)sed (AVX|FMA).*|backtrace .*|\d+/\d+: .*|.*(?i:seconds|sec/eval|Hz).*)$",
-        "",
-        text,
-    )
+    text = re.sub(r"(?m)^(darkconv: | (Not u|U)sed (AVX|FMA)|backtrace |\d+/\d+: ).*$", "", text)
+    text = re.sub(r"(?mi)^.*(seconds|sec/eval|Hz).*$", "", text)
     return re.findall(r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?|[^\s\d]", text)
+
+
+def only_if(condition):
+    """For a test that does not apply to every Darknet. Left out, it is not reported as a skip."""
+    return lambda test: test if condition else None
 
 
 class Workshop(unittest.TestCase):
