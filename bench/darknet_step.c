@@ -1,11 +1,11 @@
 /* Times one network inside an already built libdarknet.so, stock or with the plugin preloaded.
  * usage: darknet_step list|train|infer FILE.cfg SIZE BATCH
  * SIZE is N or WxH. list prints the convolution blocks; train and infer print the best "total_ms conv_ms peak_MB".
- * A GPU build of Darknet is timed on the GPU. */
+ * A GPU build of Darknet is timed on the GPU. Only there are the convolutions timed apart; elsewhere conv_ms is 0. */
+#include "timing.h"
+
 #include <darknet.h>
 #include <dlfcn.h>
-#include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 network parse_network_cfg_custom(char *filename, int batch, int time_steps);
@@ -19,10 +19,8 @@ static int (*gpu_sync)(void);
 static int split; /* Waiting for the GPU around each layer slows the step, so only every other run does. */
 
 static double now_ms(void) {
-    struct timespec t;
     if (gpu_sync) gpu_sync();
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec * 1e3 + t.tv_nsec / 1e6;
+    return clock_ms();
 }
 
 static void timed(pass_fn pass, const layer *l, const network_state *state) {
@@ -32,6 +30,17 @@ static void timed(pass_fn pass, const layer *l, const network_state *state) {
 }
 static void timed_forward(layer l, network_state s) { timed(forward[s.index], &l, &s); }
 static void timed_backward(layer l, network_state s) { timed(backward[s.index], &l, &s); }
+
+static void time_gpu_convolutions(network *net) {
+    for (int i = 0; i < net->n; i++) {
+        layer *l = &net->layers[i];
+        if (l->type != CONVOLUTIONAL) continue;
+        forward[i] = l->forward_gpu;
+        backward[i] = l->backward_gpu;
+        l->forward_gpu = timed_forward;
+        l->backward_gpu = timed_backward;
+    }
+}
 
 static const char *activation_name(ACTIVATION a) {
     return a == LEAKY      ? "leaky"
@@ -86,34 +95,31 @@ int main(int argc, char **argv) {
     if (!train) fuse_conv_batchnorm(net);
     gpu_sync = dlsym(RTLD_DEFAULT, "cudaDeviceSynchronize");
     void (*update)(network) = gpu_sync ? dlsym(RTLD_DEFAULT, "update_network_gpu") : update_network;
-    for (int i = 0; i < net.n; i++) {
-        layer *l = &net.layers[i];
-        pass_fn *f = gpu_sync ? &l->forward_gpu : &l->forward, *b = gpu_sync ? &l->backward_gpu : &l->backward;
-        if (l->type == CONVOLUTIONAL) forward[i] = *f, *f = timed_forward, backward[i] = *b, *b = timed_backward;
-    }
+    if (gpu_sync) time_gpu_convolutions(&net);
 
     layer last = net.layers[net.n - 1];
-    size_t inputs = (size_t)net.batch * net.inputs, truths = last.truths ? last.truths : last.outputs;
-    float *x = malloc(inputs * sizeof *x), *truth = calloc(net.batch * truths, sizeof *truth);
-    for (size_t i = 0; i < inputs; i++) x[i] = rand() / (float)RAND_MAX;
-    for (int b = 0; b < net.batch; b++)
-        for (int i = 0; i < (last.truths ? 4 : 1); i++) truth[b * truths + i] = last.truths ? 0.4f : 1;
+    float *x = random_images((size_t)net.batch * net.inputs);
+    float *truth = simple_truth(net.batch, last.truths ? last.truths : last.outputs, last.truths);
 
-    double best = 1e30, best_conv = 1e30, begin = now_ms();
-    for (int run = 0; run < 3 || now_ms() - begin < (gpu_sync ? 6000 : 3000); run++) {
+    double best = 1e30;
+    double best_conv = 1e30;
+    double begin = now_ms();
+    for (int run = 0; needs_more_runs(run, begin); run++) {
         double start = now_ms();
-        conv_ms = 0, split = !gpu_sync || run % 2;
-        if (train)
-            train_network_datum(net, x, truth), update(net);
-        else
+        conv_ms = 0;
+        split = run % 2;
+        if (train) {
+            train_network_datum(net, x, truth);
+            update(net);
+        } else {
             network_predict(net, x);
+        }
         double total = now_ms() - start;
         if (total < best) best = total;
         if (split && conv_ms < best_conv) best_conv = conv_ms;
     }
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    fprintf(result, "%.3f %.3f %ld\n", best, best_conv, usage.ru_maxrss >> 10);
-    free(x), free(truth);
+    fprintf(result, "%.4f %.4f %ld\n", best, best_conv, peak_mb());
+    free(x);
+    free(truth);
     return 0;
 }

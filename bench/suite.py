@@ -1,186 +1,161 @@
-"""Runs bench/compare over a set of networks. Prints Markdown tables and draws a chart. Started by bench/run."""
+"""Chooses the rows to time, times them, and reports. Started by bench/run."""
 
 import argparse
+import json
 import os
-import re
-import subprocess
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
 
-import matplotlib.pyplot as plt
+import report
+from cases import BASELINES, GROWTH, HERE, Case
+from contenders import IN_DARKNET, OURS, PEERS, Failure, export, measure, prepare
+from held_out import HELD_OUT
+from report import Figures, Row
 
-HERE = Path(__file__).resolve().parent
-PEERS = {"train": "PyTorch", "infer": "OpenCV"}
+# ONNX Runtime and ncnn have no such setting.
 HELD_TO_AVX2 = {
     "DARKCONV_ISA": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "OPENCV_CPU_DISABLE": "AVX512-SKX",
 }
+CONTENDERS = [*PEERS["train"], *PEERS["infer"], "stock", *OURS]
 
 
 @dataclass(frozen=True)
-class Case:
-    job: str
-    network: str
-    size: str
-    batch: int = 1
+class Task:
+    """One row of one table. Its figures are taken one straight after another."""
 
-    def __str__(self) -> str:
-        return f"{self.network}, {self.size}" + (f", batch {self.batch}" if self.job == "train" else "")
-
-
-# The networks that the kernels were tuned on, and others.
-BASELINES = [
-    Case("train", "yolov4-tiny", "416", 4),
-    Case("train", "yolov4", "256", 2),
-    Case("train", "enet-coco", "416", 2),
-    Case("train", "yolo-fastest-1.1", "320", 8),
-    Case("infer", "yolov4-tiny", "416"),
-    Case("infer", "yolov4", "416"),
-    Case("infer", "yolo-fastest-1.1", "320"),
-]
-OTHERS = [
-    Case("train", "resnext", "224", 4),
-    Case("train", "MobileNetV2-YOLOv3-Lite-voc", "352x224", 4),
-    Case("train", "yolov4-csp", "320x192", 1),
-    Case("train", "yolov3-tiny", "608", 1),
-    Case("train", "pruned", "112", 32),
-    Case("train", "darknet19", "224", 8),
-    Case("infer", "csresnext50-panet-spp", "416"),
-    Case("infer", "MobileNetV2-YOLOv3-Lite-voc", "352x224"),
-    Case("infer", "yolov3", "608"),
-    Case("infer", "pruned", "224"),
-    Case("infer", "yoloface-50k", "56"),
-]
-
-
-@dataclass(frozen=True)
-class Darknet:
-    total_ms: float
-    conv_ms: float
-    peak_mb: float
-
-
-@dataclass(frozen=True)
-class Result:
+    table: str
     case: Case
-    stock: Darknet
-    ours: Darknet
-    peer_ms: float
+    take: Callable[[], Figures]
 
     @property
-    def compared_ms(self) -> float:
-        """The part of our time that the peer's covers."""
-        return self.ours.conv_ms if self.case.job == "train" else self.ours.total_ms
+    def label(self) -> str:
+        return f"{self.table} {'held-out' if self.case.held_out else 'baseline'} {self.case}"
 
-    @property
-    def over_peer(self) -> float:
-        return self.peer_ms / self.compared_ms
-
-    @property
-    def over_stock(self) -> float:
-        return self.stock.total_ms / self.ours.total_ms
+    def matches(self, words: str) -> bool:
+        return set(words.replace(",", " ").split()) <= set(self.label.replace(",", " ").split())
 
 
-def find_cfg(network: str) -> Path | None:
-    folders = [HERE / "networks", Path(os.environ["DARKNET_ROOT"]) / "cfg"]
-    if corpus := os.environ.get("DARKCONV_CORPUS"):
-        folders.append(Path(corpus))
-    return next((path for folder in folders for path in sorted(folder.rglob(f"{network}.cfg"))), None)
+def side_by_side(case: Case, contenders: list[str]) -> Figures:
+    figures: Figures = {}
+    for contender in [*PEERS[case.job], "stock", *OURS]:
+        if contender in contenders:
+            try:
+                figures[contender] = measure(contender, case).ms
+            except Failure as failure:
+                print(f"{contender} failed: {failure}", file=sys.stderr)
+                figures[contender] = None
+    return figures
 
 
-def compare(case: Case, **settings: str) -> str:
-    command = [str(HERE / "compare"), case.job, str(find_cfg(case.network)), case.size, str(case.batch)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=os.environ | settings).stdout
+def one_and_two_threads(case: Case, ours: str) -> Figures:
+    return {"one": measure(ours, case, threads=1).ms, "two": measure(ours, case, threads=2).ms}
 
 
-def alone(case: Case, **settings: str) -> Darknet:
-    return Darknet(*map(float, compare(case, PLUGIN_ALONE="1", **settings).split()))
+def growth(small: Case, large: Case, ours: str) -> Figures:
+    before = measure(ours, small)
+    after = measure(ours, large)
+    work = large.batch * large.size**2 / (small.batch * small.size**2)
+    return {"work": work, "time": after.ms / before.ms, "memory": after.peak_mb / before.peak_mb}
 
 
-def print_scaling() -> None:
-    print("\n| Job | Network | One thread, ms | Two, ms | Gain |\n|---|---|--:|--:|--:|")
-    for case in BASELINES:
-        if find_cfg(case.network):
-            one, two = (alone(case, OMP_NUM_THREADS=threads).total_ms for threads in "12")
-            print(f"| {case.job} | {case} | {one:.3g} | {two:.3g} | {one / two:.2f}x |", flush=True)
-    print("\n| From | To | Time | Memory |\n|---|---|--:|--:|")
-    small = Case("train", "yolov4-tiny", "256", 2)
-    before = alone(small)
-    for large in replace(small, batch=20), replace(small, size="1024x640"):
-        after = alone(large)
-        time, memory = after.total_ms / before.total_ms, after.peak_mb / before.peak_mb
-        print(f"| {small} | {large} | {time:.1f}x | {memory:.1f}x |")
+def list_tasks(cases: list[Case], contenders: list[str], with_scaling: bool) -> list[Task]:
+    tasks = [Task(case.job, case, partial(side_by_side, case, contenders)) for case in cases]
+    ours = next((contender for contender in report.HEADLINE if contender in contenders), None)
+    if ours and with_scaling:
+        tasks += [Task("threads", case, partial(one_and_two_threads, case, ours)) for case in BASELINES]
+        tasks += [Task("growth", large, partial(growth, GROWTH[0], large, ours)) for large in GROWTH[1:]]
+    return tasks
 
 
-def measure(case: Case) -> Result:
-    output = compare(case)
-    stock, peer, ours = ([float(n) for n in line.split()] for line in re.findall(r"(?m): ([\d. ]+)$", output))
-    return Result(case, Darknet(*stock), Darknet(*ours), peer[0])
+def parse_case(text: str) -> Case:
+    job, network, size, batch = text.split(":")
+    if job == "train":
+        return Case("train", network, int(size), int(batch))
+    if job == "infer" and batch == "1":
+        return Case("infer", network, int(size))
+    raise ValueError(text)
 
 
-def print_table(job: str, results: list[Result]) -> None:
-    part = ", conv" if job == "train" else ""
-    print(
-        f"\n| Network | {PEERS[job]}{part} | darkconv{part} | Gain | Stock, whole | darkconv, whole | Gain | Memory |"
-    )
-    print("|---" + "|--:" * 7 + "|")
-    for r in results:
-        print(
-            f"| {r.case} | {r.peer_ms:.4g} | {r.compared_ms:.3g} | {r.over_peer:.2f}x | {r.stock.total_ms:.4g} "
-            f"| {r.ours.total_ms:.3g} | {r.over_stock:.1f}x | {r.ours.peak_mb / r.stock.peak_mb:.2f} |"
-        )
-    peer, stock = geometric_mean(r.over_peer for r in results), geometric_mean(r.over_stock for r in results)
-    print(f"| **Geometric mean** | | | **{peer:.2f}x** | | | **{stock:.1f}x** | |")
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description="Times darkconv beside its peers and stock Darknet.")
+    add = parser.add_argument
+    add("--only", action="append", metavar="WORDS", help="the rows whose label has all these words; may be repeated")
+    add("--case", action="append", type=parse_case, metavar="train|infer:FILE.cfg:SIZE:BATCH", help="time this instead")
+    add("--without", nargs="+", default=[], choices=CONTENDERS, metavar="NAME", help=f"of: {', '.join(CONTENDERS)}")
+    add("--avx2", action="store_true", help="hold darkconv, PyTorch and OpenVINO to AVX2")
+    add("--seconds", type=float, default=2, help="how long each figure is timed for (default: 2)")
+    add("--results", type=Path, metavar="FILE.json", help="keep the rows here, and time only those that it lacks")
+    add("--write-docs", action="store_true", help="put the tables and the chart into docs/")
+    add("--list", action="store_true", help="only print the rows' labels")
+    add("--prepare", action="store_true", help="only convert and compile for the peers, which is slow but kept")
+    return parser.parse_args()
 
 
-def draw(by_job: dict[str, list[Result]], path: Path) -> None:
-    heights = [len(results) + 2 for results in by_job.values()]
-    figure, axes = plt.subplots(
-        len(by_job), sharex=True, squeeze=False, figsize=(8, 0.27 * sum(heights) + 0.5), height_ratios=heights
-    )
-    for (job, results), (ax,) in zip(by_job.items(), axes, strict=True):
-        bars = ax.barh([str(r.case) for r in results], [r.over_peer for r in results], color="#3572a5")
-        ax.bar_label(bars, fmt="%.1fx", padding=3)
-        ax.axvline(1, color="black", linewidth=1)
-        ax.set_title(f"{'Training' if job == 'train' else 'Inference'}: times as fast as {PEERS[job]}", loc="left")
-        ax.invert_yaxis()
-        ax.spines[["top", "right"]].set_visible(False)
-    figure.tight_layout()
-    figure.savefig(path, dpi=110)
+def choose_tasks(options: argparse.Namespace, contenders: list[str]) -> list[Task]:
+    tasks = list_tasks(options.case or BASELINES + HELD_OUT, contenders, with_scaling=not options.case)
+    tasks = [task for task in tasks if any(task.matches(words) for words in options.only or [""])]
+    for task in tasks:
+        if not task.case.find_cfg():
+            print(f"skipped {task.label}: its cfg was not found (see DARKCONV_CORPUS)", file=sys.stderr)
+    return [task for task in tasks if task.case.find_cfg()]
+
+
+def prepare_all(tasks: list[Task]) -> bool:
+    prepared = True
+    for task in tasks:
+        if task.table in PEERS:
+            try:
+                export(task.case)
+                prepare(task.case)
+            except Failure as failure:
+                print(f"{task.label} failed: {failure}", file=sys.stderr)
+                prepared = False
+    return prepared
+
+
+def run_all(tasks: list[Task], results: Path | None) -> list[Row]:
+    taken: dict[str, Figures] = json.loads(results.read_text()) if results and results.exists() else {}
+    for number, task in enumerate(tasks, 1):
+        if task.label in taken:
+            continue
+        print(f"[{number}/{len(tasks)}] {task.label}", file=sys.stderr)
+        taken[task.label] = task.take()
+        if results:
+            results.write_text(json.dumps(taken, indent=1))
+    return [Row(task.table, task.case, taken[task.label]) for task in tasks]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench/run", description="Times darkconv beside stock Darknet and the peers.")
-    parser.add_argument("--avx2", action="store_true", help="hold darkconv and the peers to AVX2")
-    parser.add_argument("--scaling", action="store_true", help="instead, vary the threads, the batch and the size")
-    parser.add_argument("--only", default="", metavar="TEXT", help="cases whose job or network contains this")
-    parser.add_argument("--chart", type=Path, metavar="FILE.png", help="draw the gains over the peers")
-    options = parser.parse_args()
+    options = parse_options()
+    os.environ.pop("OMP_WAIT_POLICY", None)  # Everyone waits as they do by default.
+    os.environ["BENCH_SECONDS"] = str(options.seconds)
     if options.avx2:
         os.environ.update(HELD_TO_AVX2)
-    if options.scaling:
-        print_scaling()
+    left_out = options.without + ([] if os.environ.get("DARKNET_ROOT") else IN_DARKNET)
+    tasks = choose_tasks(options, [contender for contender in CONTENDERS if contender not in left_out])
+    if not tasks:
+        sys.exit("bench/run: there is no row to time; --list shows the labels")
+    if options.list:
+        print("\n".join(task.label for task in tasks))
         return
+    if options.prepare:
+        sys.exit(0 if prepare_all(tasks) else 1)
 
-    cases = [case for case in BASELINES + OTHERS if options.only in f"{case.job} {case}"]
-    by_job: dict[str, list[Result]] = {}
-    for number, case in enumerate(cases, 1):
-        cfg = find_cfg(case.network)
-        note = "" if cfg else ": skipped, since DARKCONV_CORPUS names no folder with that cfg"
-        print(f"[{number}/{len(cases)}] {case.job} {case}{note}", file=sys.stderr)
-        if cfg:
-            by_job.setdefault(case.job, []).append(measure(case))
-    if not by_job:
-        parser.error("no case was run")
-    for job, results in by_job.items():
-        print_table(job, results)
-    if options.chart:
-        draw(by_job, options.chart)
+    try:
+        rows = run_all(tasks, options.results)
+    except Failure as failure:
+        sys.exit(f"bench/run: darkconv failed: {failure}")
+    blocks = report.blocks(rows)
+    print("\n\n".join(blocks.values()))
+    if options.write_docs:
+        report.fill_page(HERE.parent / "docs" / "speed.md", blocks)
+        report.draw(rows, HERE.parent / "docs" / "speed.png")
 
 
 if __name__ == "__main__":

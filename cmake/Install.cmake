@@ -65,7 +65,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcpuinfo0, libgomp1") # opened at run time
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "graphviz, libjansson-dev")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "graphviz, libjansson-dev, libturbojpeg0-dev")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, darknet, dataset-fashion-mnist")
   include(CPack)
 endif()

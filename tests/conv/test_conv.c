@@ -3,9 +3,9 @@
 #include "support/support.h"
 
 #include <limits.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const float sobel[9] = {1, 0, -1, 2, 0, -2, 1, 0, -1};
 static const float image[30] = {1, 1, 1, 2, 3, 1, 1, 1, 2, 3, 1, 1, 1, 2, 3,
@@ -85,7 +85,7 @@ START_TEST(random_shapes_match_the_twin) {
 }
 END_TEST
 
-/* Large enough for shared operands, slabs, slices and several blocks along the depth. */
+/* Sizes of real networks. test_schedules.c makes sure that every way of cutting them up is tried. */
 static const dc_conv_shape large[] = {
     {2, 530, 7, 7, 200, 1, 3, 3, 1, 1, 1, 1, 1},    {3, 70, 37, 41, 40, 1, 3, 3, 1, 1, 1, 1, 1},
     {2, 1100, 9, 9, 300, 1, 1, 1, 1, 1, 0, 0, 1},   {5, 3, 301, 299, 5, 1, 3, 3, 1, 1, 1, 1, 1},
@@ -100,22 +100,46 @@ START_TEST(large_shapes_match_the_twin) {
 }
 END_TEST
 
-static void *run_passes(void *trial) {
-    for (dc_pass pass = 0; pass < DC_PASS_COUNT; pass++) dc_trial_pass(trial, pass, DC_OVERWRITE);
+static const dc_trial_tensor results[DC_PASS_COUNT] = {
+    [DC_FORWARD] = DC_T_Z, [DC_BACKWARD_INPUT] = DC_T_DX, [DC_BACKWARD_WEIGHTS] = DC_T_DWEIGHTS};
+
+/* The results start as NaNs, so a pass that fails or does nothing shows. */
+static void *run_passes(void *argument) {
+    dc_trial *trial = argument;
+    for (dc_pass pass = 0; pass < DC_PASS_COUNT; pass++) {
+        for (size_t i = 0; i < trial->count[results[pass]]; i++) trial->data[results[pass]][i] = NAN;
+        dc_trial_pass(trial, pass, DC_OVERWRITE);
+    }
     return NULL;
 }
 
-START_TEST(two_callers_at_once_get_the_same_bits) {
-    dc_trial trials[2];
+static bool same_numbers(const dc_trial *a, const dc_trial *b, dc_trial_tensor tensor) {
+    for (size_t i = 0; i < a->count[tensor]; i++)
+        if (a->data[tensor][i] != b->data[tensor][i]) return false; /* as for a NaN */
+    return true;
+}
+
+START_TEST(two_callers_of_one_plan_get_the_bits_of_one_alone) {
+    dc_trial alone, callers[2];
     pthread_t threads[2];
-    for (int i = 0; i < 2; i++)
-        ck_assert_int_eq(
-            dc_trial_create(&(dc_trial_layer){.shape = large[_i]}, &(dc_options){.threads = 3}, 7, &trials[i]), DC_OK);
-    for (int i = 0; i < 2; i++) pthread_create(&threads[i], NULL, run_passes, &trials[i]);
-    for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
-    for (dc_trial_tensor t = 0; t < DC_TENSOR_COUNT; t++)
-        ck_assert(memcmp(trials[0].data[t], trials[1].data[t], trials[0].count[t] * sizeof(float)) == 0);
-    for (int i = 0; i < 2; i++) dc_trial_destroy(&trials[i]);
+    dc_trial_layer layer = {.shape = large[_i]};
+    dc_options options = {.threads = 3};
+    ck_assert_int_eq(dc_trial_create(&layer, &options, 7, &alone), DC_OK);
+    run_passes(&alone);
+    for (int i = 0; i < 2; i++) {
+        ck_assert_int_eq(dc_trial_create(&layer, &options, 7, &callers[i]), DC_OK);
+        dc_plan_destroy(callers[i].plan);
+        callers[i].plan = alone.plan;
+    }
+    for (int i = 0; i < 2; i++) ck_assert_int_eq(pthread_create(&threads[i], NULL, run_passes, &callers[i]), 0);
+    for (int i = 0; i < 2; i++) {
+        pthread_join(threads[i], NULL);
+        for (dc_pass pass = 0; pass < DC_PASS_COUNT; pass++)
+            ck_assert(same_numbers(&callers[i], &alone, results[pass]));
+        callers[i].plan = NULL;
+        dc_trial_destroy(&callers[i]);
+    }
+    dc_trial_destroy(&alone);
 }
 END_TEST
 
@@ -161,7 +185,7 @@ Suite *test_suite(void) {
     tcase_add_test(small, bad_shapes_are_refused);
     int count = sizeof large / sizeof *large;
     tcase_add_loop_test(big, large_shapes_match_the_twin, 0, count);
-    tcase_add_loop_test(big, two_callers_at_once_get_the_same_bits, 0, count);
+    tcase_add_loop_test(big, two_callers_of_one_plan_get_the_bits_of_one_alone, 0, count);
     tcase_add_loop_test(big, scratch_does_not_grow_with_the_batch, 0, count);
     suite_add_tcase(suite, small), suite_add_tcase(suite, big);
     return suite;
