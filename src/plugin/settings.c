@@ -21,6 +21,7 @@ static const setting settings[] = {
     {.name = "DARKCONV_AS_DARKNET", .values = {"0", "1"}},
     {.name = "DARKCONV_GPU_PRECISION", .values = {"tf32", "bf16"}},
     {.name = "DARKCONV_ISA", .values = {"auto", "scalar", "neon", "avx2", "avx512"}},
+    {.name = "DARKCONV_LOADER", .values = {"on", "off"}},
     {.name = "DARKCONV_OUTPUTS", .values = {"all", "heads"}},
     /* Those of the project's own scripts and tests. */
     {.name = "DARKCONV_BUILD"},

@@ -1,12 +1,13 @@
 #include "train/checkpoint.h"
 
+#include "base/folders.h"
+
 #include <darkconv/weights.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -36,21 +37,10 @@ char *dc_checkpoint_path(const char *folder, const char *name, const char *kind)
     return path;
 }
 
-/* Makes each folder on the way to a file. Whether that worked shows when the file is opened. */
-static bool make_folders(char *path) {
-    bool created = false;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        created |= mkdir(path, 0777) == 0;
-        *slash = '/';
-    }
-    return created;
-}
-
 static dc_status try_saving(const char *folder, const char *name, const char *kind, bool *created) {
     char *path = dc_checkpoint_path(folder, name, kind);
     if (!path) return DC_NO_MEMORY;
-    *created |= make_folders(path);
+    *created |= dc_make_folders_for(path) > 0;
     dc_checkpoint checkpoint;
     dc_status status = dc_checkpoint_open(&checkpoint, path);
     if (status == DC_OK) dc_checkpoint_abort(&checkpoint);

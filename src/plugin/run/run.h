@@ -10,7 +10,10 @@ typedef struct dc_run {
     bool clears;     /* -clear */
 } dc_run;
 
-/* start.c: the run that this thread leads, once its network is built; else null. */
+/* start.c: whether this thread runs any of Darknet's own `detector` and `classifier` commands. */
+bool dc_in_darknet_command(void);
+
+/* The run that this thread leads, once its network is built; else null. */
 const dc_run *dc_current_run(void);
 
 /* Told of each network that is parsed for training. In a train command, finds what would end the run later. */

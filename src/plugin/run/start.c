@@ -22,6 +22,8 @@ enum { DARKNET_PATH_BYTES = 256 };
 static _Thread_local char **command_line;
 static _Thread_local dc_run run;
 
+bool dc_in_darknet_command(void) { return command_line != NULL; }
+
 const dc_run *dc_current_run(void) { return run.last_path ? &run : NULL; }
 
 static void follow(void (*command)(int, char **), int argc, char **argv) {
