@@ -36,9 +36,8 @@ def build_folder() -> Path:
 
 
 def output_of(command: list[object], settings: dict[str, str]) -> str:
-    done = subprocess.run(
-        [str(word) for word in command], env=os.environ | settings, capture_output=True, text=True, errors="replace"
-    )
+    words = [str(word) for word in command]
+    done = subprocess.run(words, env=os.environ | settings, check=False, capture_output=True, errors="replace")
     if done.returncode != 0:
         raise Failure(f"status {done.returncode}\n{done.stderr[-1500:]}")
     return done.stdout

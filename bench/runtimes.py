@@ -34,11 +34,10 @@ def convert(folder: Path, image: Image) -> None:
     with torch.no_grad():
         np.savez(folder / "expected.npz", *(output.numpy() for output in net(example)))
     torch.onnx.export(net, (example,), folder / "net.onnx", dynamo=False, opset_version=18, input_names=["image"])
-    torch.jit.trace(net, example, check_trace=False).save(folder / "net.pt")  # type: ignore[no-untyped-call]
     shape = ",".join(map(str, image.shape))
     # Its status is no guide: the test is whether ncnn can run the result.
-    subprocess.run([pnnx.EXEC_PATH, "net.pt", f"inputshape=[{shape}]", "fp16=0"], cwd=folder, check=False)
-    for unused in [folder / "net.pt", *folder.glob("net.pnnx.*")]:
+    subprocess.run([pnnx.EXEC_PATH, "net.onnx", f"inputshape=[{shape}]", "fp16=0"], cwd=folder, check=False)
+    for unused in folder.glob("net.pnnx*"):
         unused.unlink()
 
 
