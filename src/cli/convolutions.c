@@ -38,6 +38,8 @@ dc_options cli_plan_options(void) {
     return o;
 }
 
+int cli_conv_batch(int fallback) { return count_option("batch", batch, fallback); }
+
 cli_format cli_conv_format(void) { return cli_parse_format(format_name, "table|csv|markdown"); }
 
 static dc_trial_layer trial_layer(const dc_layer *l, int images) {
@@ -67,7 +69,7 @@ static bool same(const dc_trial_layer *a, const dc_trial_layer *b) {
 }
 
 cli_convolutions cli_convolutions_of(const dc_network *network) {
-    int size = dc_network_size(network), images = count_option("batch", batch, dc_network_mini_batch(network));
+    int size = dc_network_size(network), images = cli_conv_batch(dc_network_mini_batch(network));
     cli_convolutions all = {.items = cli_need(calloc((size_t)size + 1, sizeof *all.items))};
     for (int i = 0; i < size; i++) {
         const dc_layer *l = dc_network_layer(network, i);

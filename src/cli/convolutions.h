@@ -11,6 +11,7 @@ extern struct poptOption cli_conv_options[];
 /* What they say. Both end the program on a bad value. */
 dc_options cli_plan_options(void);
 cli_format cli_conv_format(void);
+int cli_conv_batch(int fallback);
 
 typedef struct cli_convolution {
     const dc_layer *first;

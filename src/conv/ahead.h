@@ -3,9 +3,9 @@
 #ifndef DC_CONV_AHEAD_H
 #define DC_CONV_AHEAD_H
 
-#include <stddef.h>
+#include "simd/map.h"
 
-enum { DC_LINE_FLOATS = 16, DC_AHEAD_LINES = 8192 };
+enum { DC_AHEAD_LINES = 8192 };
 
 typedef struct dc_ahead {
     ptrdiff_t count;

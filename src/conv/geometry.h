@@ -13,6 +13,11 @@ typedef struct dc_axis {
     ptrdiff_t extent, cells, origin, step, taps, tap_step;
 } dc_axis;
 
+/* Some of the taps of a kernel, along one axis. */
+typedef struct dc_taps {
+    ptrdiff_t first, step, count;
+} dc_taps;
+
 /* Every pixel once. */
 static inline dc_axis dc_axis_plain(ptrdiff_t extent) { return (dc_axis){extent, extent, 0, 1, 1, 1}; }
 

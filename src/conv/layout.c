@@ -1,9 +1,6 @@
 /* Places a product's buffers in scratch. */
 #include "conv/product.h"
 
-/* An odd number of cache lines, so that successive lines and points fall in different cache sets. */
-static ptrdiff_t staggered(ptrdiff_t floats) { return (dc_ceil_div(floats, DC_LINE_FLOATS) | 1) * DC_LINE_FLOATS; }
-
 static ptrdiff_t slots_of(const dc_product *p, const dc_schedule *s, int operand) {
     if (operand == DC_C || s->keeping[operand] == DC_LAST_BLOCK) return 1;
     ptrdiff_t outer = dc_block_count(p, s, dc_outer_of(operand)), depth = dc_block_count(p, s, DC_DEPTH);
@@ -14,8 +11,8 @@ dc_layout dc_layout_of(const dc_product *p, const dc_schedule *s) {
     dc_layout l = {.worker_floats = DC_AHEAD_FLOATS};
     for (int o = 0; o < DC_OPERANDS; o++) {
         int lines = dc_lines_of(p, o), lanes = dc_lanes_of(p, o);
-        l.blocks[o].line = s->block[lanes] <= 64 ? s->block[lanes] : staggered(s->block[lanes]);
-        l.blocks[o].point = staggered(s->block[lines] * l.blocks[o].line);
+        l.blocks[o].line = s->block[lanes] <= 64 ? s->block[lanes] : dc_staggered(s->block[lanes]);
+        l.blocks[o].point = dc_staggered(s->block[lines] * l.blocks[o].line);
         l.blocks[o].floats = p->points * l.blocks[o].point;
         l.blocks[o].slots = slots_of(p, s, o);
         l.blocks[o].tags = l.worker_floats;

@@ -39,11 +39,6 @@ typedef struct dc_mover {
     float vector_cycles, line_cycles, column_cycles;
 } dc_mover;
 
-/* Some of the taps of a kernel, along one axis. */
-typedef struct dc_taps {
-    ptrdiff_t first, step, count;
-} dc_taps;
-
 /* A tensor and the way that it maps to a matrix. */
 struct dc_operand {
     const dc_mover *mover;

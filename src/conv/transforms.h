@@ -13,22 +13,31 @@
 
 /* X(name, function, tile, values in, values out) */
 // clang-format off
-#define DC_STRIDE_1(X, tile)                                                                                           \
+#define DC_IMAGE_TRANSFORMS(X, tile)                                                                                   \
     X(input_##tile, input, tile, (tile) + 2, (tile) + 2)                                                               \
+    X(output_back_##tile, output_back, tile, tile, (tile) + 2)
+#define DC_RESULT_TRANSFORMS(X, tile) X(output_##tile, output, tile, (tile) + 2, tile)
+#define DC_KERNEL_TRANSFORMS(X, tile)                                                                                  \
     X(filter_##tile, filter, tile, 3, (tile) + 2)                                                                      \
-    X(output_##tile, output, tile, (tile) + 2, tile)                                                                   \
-    X(output_back_##tile, output_back, tile, tile, (tile) + 2)                                                         \
     X(filter_back_##tile, filter_back, tile, (tile) + 2, 3)
+#define DC_STRIDE_1(X, list) list(X, 4) list(X, 5) list(X, 6)
 #define DC_STRIDE_2(X, name, in, out) X(name, name, 4, in, out)
-#define DC_EACH_TRANSFORM(X)                                                                                           \
-    DC_STRIDE_1(X, 4) DC_STRIDE_1(X, 5) DC_STRIDE_1(X, 6)                                                              \
+
+/* From pixels to points; from points to pixels; and between kernels and points. */
+#define DC_EACH_IMAGE_TRANSFORM(X)                                                                                     \
+    DC_STRIDE_1(X, DC_IMAGE_TRANSFORMS)                                                                                \
     DC_STRIDE_2(X, strided_input, 9, 9)                                                                                \
-    DC_STRIDE_2(X, strided_filter, 3, 9)                                                                               \
-    DC_STRIDE_2(X, strided_output, 9, 4)                                                                               \
     DC_STRIDE_2(X, strided_output_back, 4, 9)                                                                          \
-    DC_STRIDE_2(X, strided_filter_back, 9, 3)                                                                          \
-    DC_STRIDE_2(X, strided_gradient_input, 5, 9)                                                                       \
+    DC_STRIDE_2(X, strided_gradient_input, 5, 9)
+#define DC_EACH_RESULT_TRANSFORM(X)                                                                                    \
+    DC_STRIDE_1(X, DC_RESULT_TRANSFORMS)                                                                               \
+    DC_STRIDE_2(X, strided_output, 9, 4)                                                                               \
     DC_STRIDE_2(X, strided_gradient_output, 9, 8)
+#define DC_EACH_KERNEL_TRANSFORM(X)                                                                                    \
+    DC_STRIDE_1(X, DC_KERNEL_TRANSFORMS)                                                                               \
+    DC_STRIDE_2(X, strided_filter, 3, 9)                                                                               \
+    DC_STRIDE_2(X, strided_filter_back, 9, 3)
+#define DC_EACH_TRANSFORM(X) DC_EACH_IMAGE_TRANSFORM(X) DC_EACH_RESULT_TRANSFORM(X) DC_EACH_KERNEL_TRANSFORM(X)
 // clang-format on
 
 /* ---- Stride 1: a tile of n outputs takes n + 2 points. They are 0 (if n is even), pairs +-p, and infinity, in that

@@ -7,60 +7,19 @@
  * Lanes run over channels or filters, never over tiles, so a small map wastes none. The weights are transformed on
  * every call: that reads a quarter or less of the memory that a stored transform would, and can never be stale. */
 #include "conv/operands.h"
-#include "conv/transforms.h"
+#include "conv/squares.h"
+#include "conv/tilings.h"
 
 #include <math.h>
 #include <stdint.h>
 
 enum { TAPS = 9, STRIP_PIXELS = 520 };
 
-/* A run of squares of vectors: value (i, j) of square n is data[n * next + i * row + j * column]. */
-typedef struct squares {
-    float *data;
-    ptrdiff_t next, row, column;
-} squares;
-
-typedef void transform_fn(squares from, squares to, ptrdiff_t count);
-
-/* Applies a transform down the columns, then along the rows. */
-#define DEFINE(name, function, tile, in, out)                                                                          \
-    static void name##_squares(squares from, squares to, ptrdiff_t count) {                                            \
-        for (; count > 0; count--, from.data += from.next, to.data += to.next) {                                       \
-            dc_vec half[out][in], line[in], result[out];                                                               \
-            const float *source = from.data;                                                                           \
-            DC_UNROLL                                                                                                  \
-            for (int j = 0; j < (in); j++, source += from.column) {                                                    \
-                DC_UNROLL                                                                                              \
-                for (int i = 0; i < (in); i++) line[i] = dc_vload(source + i * from.row);                              \
-                function(tile, line, result);                                                                          \
-                DC_UNROLL                                                                                              \
-                for (int i = 0; i < (out); i++) half[i][j] = result[i];                                                \
-            }                                                                                                          \
-            float *target = to.data;                                                                                   \
-            DC_UNROLL                                                                                                  \
-            for (int i = 0; i < (out); i++, target += to.row) {                                                        \
-                function(tile, half[i], result);                                                                       \
-                DC_UNROLL                                                                                              \
-                for (int j = 0; j < (out); j++) dc_vstore(target + j * to.column, result[j]);                          \
-            }                                                                                                          \
-        }                                                                                                              \
-    }
-DC_EACH_TRANSFORM(DEFINE)
-
-#define NAME(name, function, tile, in, out) name##_id,
-enum { DC_EACH_TRANSFORM(NAME) };
-
-#define ROW(name, function, tile, in, out) {name##_squares, in, out},
-static const struct {
-    transform_fn *apply;
-    ptrdiff_t in, out;
-} transforms[] = {DC_EACH_TRANSFORM(ROW)};
-
 /* Transforms `count` squares between a strip and successive lines of a packed block. */
-static void convert(const dc_operand *operand, bool packs, squares strip, dc_view view, ptrdiff_t count) {
-    ptrdiff_t side = packs ? transforms[operand->transform].out : transforms[operand->transform].in;
-    squares packed = {view.data, view.line, side * view.point, view.point};
-    transforms[operand->transform].apply(packs ? strip : packed, packs ? packed : strip, count);
+static void convert(const dc_operand *operand, bool packs, dc_squares strip, dc_view view, ptrdiff_t count) {
+    ptrdiff_t side = packs ? dc_square_transforms[operand->transform].out : dc_square_transforms[operand->transform].in;
+    dc_squares packed = {view.data, view.line, side * view.point, view.point};
+    dc_square_transforms[operand->transform].apply(packs ? strip : packed, packs ? packed : strip, count);
 }
 
 /* ---- Images: lines are tiles, lanes are channels. ---- */
@@ -78,7 +37,7 @@ static void move_tiles(const dc_operand *image, const dc_submatrix *box, dc_view
             dc_planes planes = dc_planes_of(image, c.image, box->group, channels);
             if (packs) dc_planes_load(&planes, region, strip, DC_LANES);
             for (ptrdiff_t y = 0; y < c.y.count; y++)
-                convert(image, packs, (squares){strip + y * step * pitch, step * DC_LANES, pitch, DC_LANES},
+                convert(image, packs, (dc_squares){strip + y * step * pitch, step * DC_LANES, pitch, DC_LANES},
                         (dc_view){view.data + y * c.x.count * view.line + lane, view.point, view.line}, c.x.count);
             if (packs) continue;
             channels.first += box->group * image->channels;
@@ -112,8 +71,9 @@ typedef enum use { PACK, PACK_REVERSED, STORE } use;
 
 static void move_kernels(const dc_operand *weights, const dc_submatrix *box, dc_view view, use how) {
     _Alignas(64) float strip[KERNELS_AT_ONCE * TAPS * DC_LANES];
-    squares kernels = {strip, TAPS * DC_LANES, 3 * DC_LANES, DC_LANES};
-    if (how == PACK_REVERSED) kernels = (squares){strip + (TAPS - 1) * DC_LANES, kernels.next, -kernels.row, -DC_LANES};
+    dc_squares kernels = {strip, TAPS * DC_LANES, 3 * DC_LANES, DC_LANES};
+    if (how == PACK_REVERSED)
+        kernels = (dc_squares){strip + (TAPS - 1) * DC_LANES, kernels.next, -kernels.row, -DC_LANES};
     for (ptrdiff_t line = 0; line < box->lines.count; line += KERNELS_AT_ONCE)
         for (ptrdiff_t lane = 0; lane < box->lanes.count; lane += DC_LANES) {
             dc_range lines = {box->lines.first + line, dc_min(box->lines.count - line, KERNELS_AT_ONCE)};
@@ -156,52 +116,9 @@ static const dc_mover kernels_in = {pack_kernels, touch_kernels, 2.5F, 0, 100};
 static const dc_mover reversed_in = {pack_reversed, touch_reversed, 4, 0, 100};
 static const dc_mover kernels_out = {store_kernels, touch_kernels, 2.5F, 0, 100};
 
-static dc_axis tiles(ptrdiff_t extent, ptrdiff_t count, ptrdiff_t origin, ptrdiff_t step, ptrdiff_t span) {
-    return (dc_axis){.extent = extent, .cells = count, .origin = origin, .step = step, .taps = span, .tap_step = 1};
-}
-
-/* How one axis is tiled: in the tensor that the kernel slides over, and in the one that results. */
-typedef struct tiling {
-    dc_axis source, result;
-} tiling;
-
-static tiling tiling_of(const dc_axis *a, ptrdiff_t tile, dc_pass pass) {
-    ptrdiff_t padding = -a->origin, span = tile * a->step;
-    if (pass != DC_BACKWARD_INPUT) {
-        ptrdiff_t count = dc_ceil_div(a->cells, tile);
-        return (tiling){tiles(a->extent, count, a->origin, span, span + 3 - a->step),
-                        tiles(a->cells, count, 0, tile, tile)};
-    }
-    /* At stride 2, a tile of dx starts at a pixel under the middle tap. */
-    ptrdiff_t first_dy = a->step == 1 ? padding - 2 : dc_floor_div(padding - 1, 2);
-    ptrdiff_t first_dx = a->step == 1 ? 0 : 2 * first_dy + 1 - padding, count = dc_ceil_div(a->extent - first_dx, span);
-    return (tiling){tiles(a->cells, count, first_dy, tile, tile + 3 - a->step),
-                    tiles(a->extent, count, first_dx, span, span)};
-}
-
-typedef struct scheme {
-    ptrdiff_t stride, tile;
-    int transforms[DC_PASS_COUNT][DC_OPERANDS];
-} scheme;
-
-// clang-format off
-#define STRIDE_1(tile)                                                                                                 \
-    {1, tile, {{input_##tile##_id, filter_##tile##_id, output_##tile##_id},                                            \
-               {input_##tile##_id, filter_##tile##_id, output_##tile##_id},                                            \
-               {input_##tile##_id, output_back_##tile##_id, filter_back_##tile##_id}}}
-
-/* Smallest tile first. */
-static const scheme schemes[] = {
-    STRIDE_1(4), STRIDE_1(5), STRIDE_1(6),
-    {2, 4, {{strided_input_id, strided_filter_id, strided_output_id},
-            {strided_gradient_input_id, strided_filter_id, strided_gradient_output_id},
-            {strided_input_id, strided_output_back_id, strided_filter_back_id}}},
-};
-// clang-format on
-
-static dc_product product_of(const dc_call *call, const scheme *s) {
+static dc_product product_of(const dc_call *call, const dc_scheme *s) {
     const dc_geometry *g = call->geometry;
-    tiling y = tiling_of(&g->y, s->tile, call->pass), x = tiling_of(&g->x, s->tile, call->pass);
+    dc_tiling y = dc_tiling_of(&g->y, s->tile, call->pass), x = dc_tiling_of(&g->x, s->tile, call->pass);
     ptrdiff_t count = g->batch * y.result.cells * x.result.cells;
     dc_product p;
     if (call->pass == DC_FORWARD)
@@ -224,18 +141,17 @@ static dc_product product_of(const dc_call *call, const scheme *s) {
                                       dc_output_operand(call, &tiles_in, y.result, x.result),
                                       dc_weight_operand(call, &kernels_out)}};
     for (int o = 0; o < DC_OPERANDS; o++) p.operands[o].transform = s->transforms[call->pass][o];
-    p.points = transforms[p.operands[DC_A].transform].out * transforms[p.operands[DC_A].transform].out;
+    p.points =
+        dc_square_transforms[p.operands[DC_A].transform].out * dc_square_transforms[p.operands[DC_A].transform].out;
     return dc_product_for(call, p);
 }
 
 static bool plan(const dc_call *call, const dc_machine *machine, dc_schedule *out) {
-    const dc_axis *y = &call->geometry->y, *x = &call->geometry->x;
-    if (y->taps != 3 || x->taps != 3 || x->tap_step != 1 || y->step != x->step) return false;
     ptrdiff_t fewest = PTRDIFF_MAX;
     out->cycles = INFINITY;
-    for (int i = 0; i < (int)(sizeof schemes / sizeof *schemes); i++) {
-        if (schemes[i].stride != x->step) continue;
-        dc_product p = product_of(call, &schemes[i]);
+    for (int i = 0; i < DC_SCHEMES; i++) {
+        if (!dc_scheme_applies(&dc_schemes[i], call->geometry)) continue;
+        dc_product p = product_of(call, &dc_schemes[i]);
         ptrdiff_t products = p.points * p.size[p.batched];
         if (products >= fewest) continue; /* a larger tile has nothing else to offer */
         fewest = products;
@@ -246,7 +162,7 @@ static bool plan(const dc_call *call, const dc_machine *machine, dc_schedule *ou
 }
 
 static void run(const dc_call *call, const dc_schedule *schedule) {
-    dc_product p = product_of(call, &schemes[schedule->scheme]);
+    dc_product p = product_of(call, &dc_schemes[schedule->scheme]);
     dc_product_run(&p, schedule, call->scratch);
 }
 

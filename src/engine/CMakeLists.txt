@@ -1,3 +1,4 @@
 darkconv_component(dc_engine SOURCES convolution.c gradients.c memory.c moves.c plan.c run.c steps.c)
+target_compile_options(dc_engine PRIVATE -fno-math-errno)
 add_subdirectory(ops)
 add_subdirectory(api)

@@ -9,4 +9,6 @@ extern const dc_op_kind dc_convolution_op;
 /* Whether it would rather read this input planar, as it does an image's few channels. It then makes no dx. */
 bool dc_convolution_reads_planar(const dc_description *layer, dc_shape input);
 
+const char *dc_convolution_method(const dc_op *op, dc_pass pass);
+
 #endif

@@ -19,6 +19,7 @@ typedef struct dc_graph {
     bool backward;           /* a backward pass may follow each forward pass, with or without `training` */
     bool input_gradient;     /* the backward pass reaches the network's input */
     bool weights_may_change; /* unseen, between any two passes; else call dc_graph_weights_changed() */
+    dc_algorithm algorithm;  /* for channels-last convolutions, wherever it applies */
 } dc_graph;
 
 /* What one forward pass and its backward pass work on. */
@@ -62,6 +63,9 @@ const float *dc_graph_output(const dc_graph_plan *plan, int layer);
 
 /* What a loss layer's last training pass found. All zeros for any other layer. */
 const dc_loss_report *dc_graph_loss(const dc_graph_plan *plan, int layer);
+
+/* How a layer's pass is run, for people: a convolution's algorithm, or "" for any other layer or a pass left out. */
+const char *dc_graph_method(const dc_graph_plan *plan, int layer, dc_pass pass);
 
 /* The memory that the plan holds. */
 size_t dc_graph_plan_bytes(const dc_graph_plan *plan);

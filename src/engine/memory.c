@@ -5,11 +5,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { LINE_FLOATS = 16, HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20 };
 
-/* An odd number of cache lines, with one to spare for vectors that load past the end. Buffers of a round size would
- * otherwise all start in the same cache set. */
-static ptrdiff_t footprint(ptrdiff_t floats) { return ((dc_ceil_div(floats, LINE_FLOATS) + 1) | 1) * LINE_FLOATS; }
+/* With a cache line to spare, for vectors that load past the end. */
+static ptrdiff_t footprint(ptrdiff_t floats) { return dc_staggered(floats + DC_LINE_FLOATS); }
 
 static dc_buffer *new_buffer(dc_graph_plan *plan, ptrdiff_t floats) {
     dc_buffer *buffer = &plan->buffers[plan->buffer_count++];
@@ -17,15 +16,9 @@ static dc_buffer *new_buffer(dc_graph_plan *plan, ptrdiff_t floats) {
     return buffer;
 }
 
-/* Pixels a multiple of 1 KiB apart would crowd into a few cache sets. */
-static ptrdiff_t pitch_for(ptrdiff_t channels) {
-    ptrdiff_t pitch = dc_padded(channels);
-    return pitch % 256 ? pitch : pitch + LINE_FLOATS;
-}
-
 dc_place dc_new_place(dc_graph_plan *plan, const dc_plan_tensor *root, bool gradient) {
     dc_map map = dc_map_of(&plan->graph, root);
-    dc_place place = {.pitch = root->planar ? 0 : pitch_for(map.channels)};
+    dc_place place = {.pitch = root->planar ? 0 : dc_pitch_for(map.channels)};
     place.buffer = new_buffer(plan, dc_map_pixels(&map) * (root->planar ? map.channels : place.pitch));
     if (root->visible_as == DC_HIDDEN) return place;
     const dc_description *layer = root->visible_as < 0 ? NULL : &plan->graph.layers[root->visible_as];

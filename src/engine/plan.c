@@ -110,7 +110,7 @@ static bool same_layer(const dc_description *a, const dc_description *b) {
 bool dc_graph_plan_fits(const dc_graph_plan *plan, const dc_graph *graph) {
     const dc_graph *a = &plan->graph, *b = graph;
     bool fits = a->layers == b->layers && SAME(count) && SAME(input) && SAME(batch) && SAME(training) &&
-                SAME(backward) && SAME(input_gradient) && SAME(weights_may_change) &&
+                SAME(backward) && SAME(input_gradient) && SAME(weights_may_change) && SAME(algorithm) &&
                 plan->threads == dc_default_threads();
     for (int i = 0; fits && i < graph->count; i++) fits = same_layer(&plan->layers[i].planned, &graph->layers[i]);
     return fits;

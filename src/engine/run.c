@@ -1,4 +1,5 @@
 /* Runs a plan's steps. The caller's buffers may have moved, so each step's maps are pointed at them afresh. */
+#include "engine/convolution.h"
 #include "engine/moves.h"
 #include "engine/plan.h"
 
@@ -60,6 +61,12 @@ const float *dc_graph_output(const dc_graph_plan *plan, int layer) {
     dc_plan_tensor *visible = plan->layers[layer].visible;
     int unused;
     return visible ? start_of(plan, &(dc_batch){0}, dc_root_of(visible, &unused)->values.buffer) : NULL;
+}
+
+const char *dc_graph_method(const dc_graph_plan *plan, int layer, dc_pass pass) {
+    for (int i = plan->layers[layer].first_step; i < plan->layers[layer].end_step; i++)
+        if (plan->steps[i].kind == &dc_convolution_op) return dc_convolution_method(&plan->steps[i].op, pass);
+    return "";
 }
 
 const dc_loss_report *dc_graph_loss(const dc_graph_plan *plan, int layer) { return &plan->layers[layer].report; }

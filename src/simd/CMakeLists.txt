@@ -1,1 +1,1 @@
-darkconv_component(dc_simd SOURCES isa.c KERNELS activate.c transpose.c)
+darkconv_component(dc_simd SOURCES isa.c KERNELS activate.c peak.c transpose.c)

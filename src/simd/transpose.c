@@ -1,5 +1,7 @@
 #include "simd/transpose.h"
 
+#include "base/integers.h"
+
 #include <stdbool.h>
 
 /* The square whose corner is from(i, j). */
@@ -24,7 +26,7 @@ DC_INLINE void square(bool whole, dc_matrix from, dc_matrix to, ptrdiff_t i, ptr
 void dc_transpose(dc_matrix from, dc_matrix to, dc_write mode) {
     for (ptrdiff_t j = 0; j < to.rows; j += DC_LANES)
         for (ptrdiff_t i = 0; i < to.columns; i += DC_LANES) {
-            if (i + DC_LANES <= from.rows && j + DC_LANES <= from.columns)
+            if (i + DC_LANES <= dc_min(from.rows, to.columns) && j + DC_LANES <= dc_min(from.columns, to.rows))
                 square(true, from, to, i, j, mode);
             else
                 square(false, from, to, i, j, mode);

@@ -10,7 +10,7 @@ typedef struct dc_matrix {
     ptrdiff_t rows, columns, pitch;
 } dc_matrix;
 
-/* to(j, i) = from(i, j), or adds that. Where `to` is the larger, the rest of it counts as zeros in `from`. */
+/* to(j, i) = from(i, j), or adds that. All of `to` is written, with zeros for what `from` lacks. */
 typedef void (*dc_transposer)(dc_matrix from, dc_matrix to, dc_write mode);
 
 #ifdef DC_VEC_HEADER

@@ -2,6 +2,7 @@
 #include "base/cpu.h"
 #include "base/parallel.h"
 #include "engine/api/describe.h"
+#include "engine/api/internals.h"
 #include "engine/api/parameters.h"
 #include "engine/api/weights_file.h"
 #include "engine/graph.h"
@@ -413,3 +414,5 @@ float *dc_engine_array(dc_engine *engine, int layer, const char *name, dc_array 
 void dc_engine_weights_changed(dc_engine *engine) {
     if (engine->plan) dc_graph_weights_changed(engine->plan);
 }
+
+const dc_graph *dc_engine_graph(const dc_engine *engine) { return &engine->graph; }

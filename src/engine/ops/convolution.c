@@ -32,7 +32,7 @@ dc_status dc_plan_planar_convolution(dc_op *op, dc_conv_shape shape, const float
     return DC_OK;
 }
 
-static dc_conv_shape shape_of(const dc_op *op) {
+dc_conv_shape dc_convolution_shape(const dc_op *op) {
     const dc_map *x = dc_x(op);
     const dc_window *window = &op->layer->window;
     dc_conv_shape shape = {.batch = (int)x->batch,
@@ -82,7 +82,8 @@ static dc_status plan(dc_op *op, dc_op_needs *needs) {
     needs->forward_scratch = per_filter_floats(op);
     if (op->has_backward && runs_as_in_training(op)) needs->kept = with_z;
     if (op->has_backward && !runs_as_in_training(op)) needs->backward_scratch = with_z;
-    return dc_plan_planar_convolution(op, shape_of(op), op->layer->type == DC_LAYER_BATCHNORM ? &one : NULL, needs);
+    return dc_plan_planar_convolution(op, dc_convolution_shape(op), op->layer->type == DC_LAYER_BATCHNORM ? &one : NULL,
+                                      needs);
 }
 
 static const dc_plan *plan_of(const dc_op *op) { return ((const dc_planar_convolution *)op->state)->plan; }

@@ -67,4 +67,7 @@ typedef struct dc_planar_convolution {
 dc_status dc_plan_planar_convolution(dc_op *op, dc_conv_shape shape, const float *constant, dc_op_needs *needs);
 void dc_release_planar_convolution(void *state);
 
+/* Of a [convolutional], or of the convolution that a [connected] or a [batchnorm] is. */
+dc_conv_shape dc_convolution_shape(const dc_op *op);
+
 #endif

@@ -1,0 +1,109 @@
+#include "conv/nhwc/multiply.h"
+
+#include "conv/nhwc/finish.h"
+
+enum { MOST_ROWS = 8, MOST_VECTORS = DC_REGISTERS == 32 ? 4 : 3 };
+
+DC_INLINE void prefetch_some(dc_prefetcher *p) {
+    for (ptrdiff_t wanted = p->per_tile; wanted > 0 && p->left > 0;) {
+        ptrdiff_t count = dc_min(wanted, p->left);
+        for (ptrdiff_t i = 0; i < count; i++) dc_vprefetch(p->next + i * DC_LINE_FLOATS);
+        p->next += count * DC_LINE_FLOATS;
+        p->left -= count;
+        wanted -= count;
+        if (p->left > 0 || p->runs == 0) break;
+        p->runs--;
+        p->left = p->run;
+        p->next += p->gap;
+    }
+}
+
+/* `count` tiles, one below the other from row `first`. Sums start from zero and meet c at the end, which keeps the
+ * rounding error of a long product down. */
+DC_INLINE void tiles(int rows, int vectors, bool transposed, const dc_panel_product *p, ptrdiff_t first,
+                     ptrdiff_t count) {
+    const ptrdiff_t a_row = transposed ? 1 : p->a_row, a_depth = transposed ? p->a_depth : 1, b_row = p->b_row;
+    for (ptrdiff_t row = first; count > 0; count--, row += rows) {
+        if (p->prefetcher) prefetch_some(p->prefetcher);
+        dc_vec sum[MOST_ROWS * MOST_VECTORS];
+        DC_UNROLL
+        for (int i = 0; i < rows * vectors; i++) sum[i] = dc_vzero();
+        const float *a = p->a + row * a_row, *b = p->b;
+        for (const float *end = a + p->depth * a_depth; a != end; a += a_depth, b += b_row) {
+            dc_vec line[MOST_VECTORS];
+            DC_UNROLL
+            for (int v = 0; v < vectors; v++) line[v] = dc_vload(b + v * DC_LANES);
+            DC_UNROLL
+            for (int r = 0; r < rows; r++) {
+                dc_vec value = dc_vsplat(a[r * a_row]);
+                DC_UNROLL
+                for (int v = 0; v < vectors; v++) sum[r * vectors + v] += value * line[v];
+            }
+        }
+        const ptrdiff_t c_row = p->c_row, columns = p->columns;
+        float *c = p->c + row * c_row;
+        if (p->mode == DC_ACCUMULATE) {
+            DC_UNROLL
+            for (int i = 0; i < rows * vectors; i++)
+                sum[i] += dc_vload_padded(c + i / vectors * c_row + i % vectors * DC_LANES,
+                                          i % vectors == vectors - 1 ? columns - i % vectors * DC_LANES : DC_LANES);
+        }
+        if (p->finish) dc_finish_vectors(p->finish, sum, rows * vectors, vectors, p->pixel + row, p->channel, columns);
+        DC_UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            dc_vstore_padded(c + i / vectors * c_row + i % vectors * DC_LANES, sum[i],
+                             i % vectors == vectors - 1 ? columns - i % vectors * DC_LANES : DC_LANES);
+    }
+}
+
+typedef void kernel(const dc_panel_product *p, ptrdiff_t first, ptrdiff_t count);
+
+/* As dc_tile_rows() has it. */
+// clang-format off
+#define UP_TO_4(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors)
+#define UP_TO_6(X, vectors) UP_TO_4(X, vectors) X(5, vectors) X(6, vectors)
+#define UP_TO_8(X, vectors) UP_TO_6(X, vectors) X(7, vectors) X(8, vectors)
+#if DC_REGISTERS == 32
+#define EACH_TILE(X) UP_TO_8(X, 1) UP_TO_8(X, 2) UP_TO_8(X, 3) UP_TO_6(X, 4)
+#else
+#define EACH_TILE(X) UP_TO_8(X, 1) UP_TO_6(X, 2) UP_TO_4(X, 3)
+#endif
+// clang-format on
+
+#define DEFINE(rows, vectors)                                                                                          \
+    static void tiles_##rows##x##vectors(const dc_panel_product *p, ptrdiff_t first, ptrdiff_t count) {                \
+        tiles(rows, vectors, false, p, first, count);                                                                  \
+    }                                                                                                                  \
+    static void transposed_##rows##x##vectors(const dc_panel_product *p, ptrdiff_t first, ptrdiff_t count) {           \
+        tiles(rows, vectors, true, p, first, count);                                                                   \
+    }
+EACH_TILE(DEFINE)
+
+#define LIST(rows, vectors) [vectors][rows] = {tiles_##rows##x##vectors, transposed_##rows##x##vectors},
+static kernel *const kernels[MOST_VECTORS + 1][MOST_ROWS + 1][2] = {EACH_TILE(LIST)};
+
+/* The rows go in the fewest tiles, which differ in height by at most one. */
+static void multiply_vectors(const dc_panel_product *p) {
+    unsigned vectors = ((unsigned)p->columns + DC_LANES - 1) / DC_LANES, rows = (unsigned)p->rows;
+    unsigned most = (unsigned)dc_tile_rows(vectors, DC_REGISTERS);
+    unsigned count = (rows + most - 1) / most, height = rows / count, taller = rows % count;
+    bool transposed = p->a_depth != 1;
+    if (taller) kernels[vectors][height + 1][transposed](p, 0, taller);
+    kernels[vectors][height][transposed](p, (ptrdiff_t)taller * (height + 1), count - taller);
+}
+
+void dc_multiply_panel(const dc_panel_product *product) {
+    if (product->columns <= MOST_VECTORS * DC_LANES) {
+        multiply_vectors(product);
+        return;
+    }
+    /* Only with a single lane is a panel wider than a tile. */
+    for (ptrdiff_t column = 0; column < product->columns; column += 2 * DC_LANES) {
+        dc_panel_product part = *product;
+        part.b += column;
+        part.c += column;
+        part.channel += column;
+        part.columns = dc_min(2 * DC_LANES, product->columns - column);
+        multiply_vectors(&part);
+    }
+}

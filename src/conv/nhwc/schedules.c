@@ -1,0 +1,204 @@
+/* Lists the schedules that are worth weighing for a pass, and picks the one with the lowest estimate. */
+#include "conv/nhwc/costs.h"
+
+#include "conv/tilings.h"
+#include "simd/isa.h"
+
+#include <math.h>
+
+DC_ISA_TABLE(dc_nhwc_kernels, dc_nhwc_table);
+
+const dc_nhwc_kernels *dc_nhwc(void) { return dc_nhwc_table[dc_isa_default()]; }
+
+/* A worker with less to do than this many vector operations would cost more than it gives. */
+enum { LEAST_WORK = 3000 };
+/* Tasks for each worker, so that one that is held up leaves little for the others to wait on. */
+enum { TASKS_EACH = 4 };
+/* A float32 sum takes at most this many additions in a row, to keep its rounding error down. */
+enum { LONGEST_SUM = 4096 };
+/* A layer's packed weights may be this many floats, or twice the weights' own size. */
+enum { MOST_PACKED = 3 << 20 };
+
+typedef struct search {
+    dc_nhwc_call call;
+    const dc_target_cpu *target;
+    dc_schedule_visitor *visit;
+    void *context;
+} search;
+
+static int workers_for(const dc_nhwc_plan *plan, const dc_target_cpu *target) {
+    const dc_geometry *g = &plan->geometry;
+    double work = (double)dc_output_floats(g) * (double)(dc_filter_floats(g) + 4) + 4 * (double)dc_weight_floats(g);
+    return (int)fmax(fmin(work / (double)target->lanes / LEAST_WORK, plan->threads), 1);
+}
+
+/* The size of the blocks that cut a length evenly into pieces of at most `most`, in whole units. */
+static ptrdiff_t even_block(ptrdiff_t length, ptrdiff_t most, ptrdiff_t unit) {
+    length = dc_max(length, 1);
+    return dc_round_up(dc_ceil_div(length, dc_ceil_div(length, most)), unit);
+}
+
+/* The first few phases stand for all of them. */
+static void offer(const search *t, dc_nhwc_schedule *s, const dc_nhwc_product *first) {
+    ptrdiff_t phases = dc_nhwc_phases(&t->call, s), weighed = dc_min(phases, 4);
+    dc_costs counts = dc_count_costs(first, t->target, &s->busy);
+    for (ptrdiff_t phase = 1; phase < weighed; phase++) {
+        dc_nhwc_product p = dc_nhwc_product_of(&t->call, s, t->target->lanes, phase);
+        dc_costs more = dc_count_costs(&p, t->target, &s->busy);
+#define ADD(name) counts.name += more.name;
+        DC_EACH_COST(ADD)
+    }
+    s->cycles = dc_cycles_of(&counts, t->target) * (double)phases / (double)weighed;
+    t->visit(t->context, s, &counts);
+}
+
+static void offer_result_tasks(const search *t, dc_nhwc_schedule *s, const dc_nhwc_product *p, ptrdiff_t most_cells) {
+    ptrdiff_t rows = dc_panel_rows(s->panel, p->lanes, t->target->registers), workers = s->workers;
+    ptrdiff_t weights = p->points * p->depth * p->panels * s->panel, column_blocks = dc_ceil_div(p->panels, s->panels);
+    bool may_pack_ahead = weights <= dc_max(MOST_PACKED, 2 * dc_weight_floats(&t->call.plan->geometry));
+    for (int by_columns = 0; by_columns < (column_blocks > 1 ? 2 : 1); by_columns++) {
+        s->by_columns = by_columns;
+        if (by_columns) {
+            s->cell_parts = dc_min(dc_ceil_div(workers, column_blocks), dc_ceil_div(p->cells, rows));
+        } else {
+            ptrdiff_t blocks = dc_round_up(dc_ceil_div(p->cells, most_cells), workers);
+            s->cell_parts =
+                dc_min(workers == 1 ? 1 : dc_min(blocks, TASKS_EACH * workers), dc_ceil_div(p->cells, rows));
+        }
+        s->cells = even_block(dc_ceil_div(p->cells, s->cell_parts), most_cells, rows);
+        if ((double)(s->cells * (by_columns ? s->cell_parts : 1) * p->points * p->groups * p->depth) > t->target->l3 &&
+            most_cells > 12)
+            continue;
+        for (int ahead = 0; ahead <= may_pack_ahead; ahead++) {
+            s->packs_ahead = ahead;
+            offer(t, s, p);
+        }
+    }
+}
+
+static void offer_gradient_tasks(const search *t, dc_nhwc_schedule *s, const dc_nhwc_product *p, ptrdiff_t most_cells) {
+    ptrdiff_t weights = p->points * p->depth * p->panels * s->panel;
+    ptrdiff_t cell = p->points * p->groups * (p->depth + p->result.channels);
+    if (s->method != DC_PLANAR && ((double)(most_cells * cell) <= t->target->l3 || most_cells <= 12)) {
+        s->by_columns = true;
+        s->cell_parts = 1;
+        s->cells = even_block(p->cells, most_cells, 1);
+        if (p->cells / dc_min(s->cells, DC_LONGEST_RUN) <= LONGEST_SUM || weights > MOST_PACKED) offer(t, s, p);
+    }
+    /* Here the blocks of weights only share out the last step, so one size will do. */
+    bool is_first_size = s->panels == dc_min(p->panels, 2) && s->depth == even_block(p->depth, 32, 8);
+    if (!is_first_size || most_cells > 2 * DC_LONGEST_RUN || (weights > MOST_PACKED && s->method != DC_PLANAR)) return;
+    s->by_columns = false;
+    ptrdiff_t additions = dc_ceil_div(p->cells, dc_min(most_cells, DC_LONGEST_RUN));
+    s->cell_parts = dc_min(dc_round_up(dc_ceil_div(additions, LONGEST_SUM), s->workers), p->cells);
+    if ((double)weights < t->target->l1 && additions >= 4 * TASKS_EACH * s->workers)
+        s->cell_parts = dc_max(s->cell_parts, TASKS_EACH * s->workers);
+    s->cells = even_block(dc_ceil_div(p->cells, s->cell_parts), most_cells, 1);
+    offer(t, s, p);
+}
+
+/* Each loop ends with the first size that covers its whole length. */
+static void offer_blocks(const search *t, dc_nhwc_schedule s) {
+    dc_nhwc_product p = dc_nhwc_product_of(&t->call, &s, t->target->lanes, 0);
+    bool sums = t->call.pass == DC_BACKWARD_WEIGHTS;
+    ptrdiff_t depth = p.depth;
+    for (ptrdiff_t phase = 1; phase < dc_min(dc_nhwc_phases(&t->call, &s), 4); phase++)
+        depth = dc_max(depth, dc_nhwc_product_of(&t->call, &s, t->target->lanes, phase).depth);
+    for (ptrdiff_t panels = 1; panels <= 16 && panels < 2 * p.panels; panels *= 2)
+        for (ptrdiff_t most_depth = 32; most_depth <= 512 && most_depth < dc_max(2 * depth, 33); most_depth *= 2) {
+            s.panels = dc_min(panels, p.panels);
+            s.depth = even_block(depth, most_depth, 8);
+            if (!sums && s.method != DC_WINOGRAD && most_depth < dc_min(depth, 128)) continue;
+            for (ptrdiff_t cells = 12; cells <= (sums ? 6144 : 768) && cells < dc_max(2 * p.cells, 13); cells *= 2)
+                (sums ? offer_gradient_tasks : offer_result_tasks)(t, &s, &p, cells);
+        }
+}
+
+static void offer_panels(const search *t, dc_nhwc_schedule s) {
+    ptrdiff_t lanes = t->target->lanes, widest = dc_max((t->target->registers == 32 ? 4 : 3) * lanes, DC_CHANNEL_STEP);
+    ptrdiff_t unit = dc_max(lanes, DC_CHANNEL_STEP);
+    s.panel = unit;
+    ptrdiff_t columns = dc_round_up(dc_nhwc_product_of(&t->call, &s, lanes, 0).result.channels, unit);
+    for (s.panel = dc_min(dc_max(2 * lanes, unit), columns); s.panel <= dc_min(widest, columns); s.panel += unit)
+        offer_blocks(t, s);
+}
+
+static void offer_depthwise(const search *t, dc_nhwc_schedule s) {
+    const dc_geometry *g = &t->call.plan->geometry;
+    ptrdiff_t rows = g->batch * (t->call.pass == DC_BACKWARD_INPUT ? g->y.extent : g->y.cells);
+    s.method = DC_DEPTHWISE;
+    s.packs_ahead = t->call.pass != DC_BACKWARD_WEIGHTS;
+    s.cell_parts = s.workers == 1 ? 1 : s.workers * (rows >= 8 * TASKS_EACH * s.workers ? TASKS_EACH : 1);
+    if (!s.packs_ahead)
+        s.cell_parts = dc_max(s.cell_parts, dc_round_up(rows * g->x.cells / 8 / LONGEST_SUM, s.workers));
+    s.cell_parts = dc_min(s.cell_parts, rows);
+    s.busy = (double)rows / (double)dc_round_up(rows, s.workers);
+    double vectors = (double)dc_output_floats(g) / (double)t->target->lanes / s.workers / s.busy;
+    dc_costs counts = {.fma = vectors * (double)dc_filter_floats(g), .tile_vector = 4 * vectors, .fork = s.workers > 1};
+    s.cycles = dc_cycles_of(&counts, t->target);
+    t->visit(t->context, &s, &counts);
+}
+
+void dc_each_schedule(const dc_nhwc_plan *plan, dc_pass pass, const dc_target_cpu *target, dc_schedule_visitor *visit,
+                      void *context) {
+    const dc_geometry *g = &plan->geometry;
+    const search t = {{.plan = plan, .pass = pass}, target, visit, context};
+    dc_nhwc_schedule s = {.method = DC_GATHERED, .workers = workers_for(plan, target)};
+    bool is_pointwise = g->y.taps * g->x.taps * g->y.step * g->x.step == 1 && g->y.origin == 0 && g->x.origin == 0;
+    if (plan->planar_input) {
+        s.method = DC_PLANAR;
+    } else if (g->channels == 1 && g->filters == 1 && g->y.taps == g->x.taps && g->y.step == g->x.step) {
+        offer_depthwise(&t, s);
+        return;
+    } else if (is_pointwise) {
+        s.method = DC_POINTWISE;
+    }
+    bool has_tiles = false;
+    for (int i = 0; i < DC_SCHEMES && !plan->planar_input && plan->algorithm != DC_ALGORITHM_GEMM; i++) {
+        if (!dc_scheme_applies(&dc_schemes[i], g)) continue;
+        offer_panels(&t, (dc_nhwc_schedule){.method = DC_WINOGRAD, .scheme = i, .workers = s.workers});
+        has_tiles = true;
+    }
+    if (!has_tiles || plan->algorithm != DC_ALGORITHM_WINOGRAD) offer_panels(&t, s);
+}
+
+const char *dc_nhwc_method_name(const dc_nhwc_schedule *schedule) {
+    static const char *const schemes[DC_SCHEMES] = {"winograd 4", "winograd 5", "winograd 6", "winograd 4"};
+    if (schedule->method == DC_WINOGRAD) return schemes[schedule->scheme];
+    return schedule->method == DC_DEPTHWISE ? "direct" : "gemm";
+}
+
+void dc_use_schedule(dc_nhwc_plan *plan, dc_pass pass, const dc_target_cpu *target, const dc_nhwc_schedule *schedule) {
+    const dc_geometry *g = &plan->geometry;
+    dc_nhwc_schedule *s = &plan->schedules[pass];
+    *s = *schedule;
+    if (s->method == DC_DEPTHWISE) {
+        ptrdiff_t taps = g->y.taps * g->x.taps * dc_staggered(g->groups);
+        *(s->packs_ahead ? &s->packed : &s->scratch) = taps * (s->packs_ahead ? 1 : s->cell_parts);
+        return;
+    }
+    dc_nhwc_call call = {.plan = plan, .pass = pass};
+    for (ptrdiff_t phase = 0; phase < dc_nhwc_phases(&call, s); phase++) {
+        dc_nhwc_product p = dc_nhwc_product_of(&call, s, target->lanes, phase);
+        dc_nhwc_layout layout = dc_nhwc_layout_of(&p);
+        s->scratch = dc_max(s->scratch, layout.scratch);
+        s->packed = dc_max(s->packed, layout.packed);
+    }
+}
+
+static void keep_fastest(void *context, const dc_nhwc_schedule *schedule, const dc_costs *counts) {
+    (void)counts;
+    dc_nhwc_schedule *best = context;
+    if (schedule->cycles < best->cycles) *best = *schedule;
+}
+
+void dc_choose_schedule(dc_nhwc_plan *plan, dc_pass pass, const dc_target_cpu *target) {
+    dc_nhwc_schedule best = {.cycles = INFINITY};
+    dc_each_schedule(plan, pass, target, keep_fastest, &best);
+    dc_use_schedule(plan, pass, target, &best);
+}
+
+void dc_nhwc_plan_pass(dc_nhwc_plan *plan, dc_pass pass) {
+    dc_target_cpu target = dc_target_for(dc_this_cpu(), dc_nhwc(), plan->threads);
+    dc_choose_schedule(plan, pass, &target);
+}

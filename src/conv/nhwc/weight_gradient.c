@@ -1,0 +1,181 @@
+/* The weight gradient, whose sum runs over the cells. A small gradient is made whole by each part of the cells, and the
+ * parts are then added in a fixed order. A large one goes by columns: each task makes one block of it. */
+#include "base/parallel.h"
+#include "conv/nhwc/cells.h"
+#include "conv/nhwc/passes.h"
+#include "conv/nhwc/weights.h"
+
+typedef struct job {
+    const dc_nhwc_product *product;
+    dc_nhwc_layout layout;
+    ptrdiff_t depth_blocks, blocks;
+    /* By columns: the present cells. */
+    dc_range cells;
+    dc_matrices source, result;
+} job;
+
+/* A block of the gradient, and the cells that add to it. */
+typedef struct block {
+    dc_range panels, depth;
+    dc_matrices sums, source, result;
+    ptrdiff_t cells;
+    dc_write mode;
+    dc_prefetcher *prefetcher;
+} block;
+
+static void multiply_block(const dc_nhwc_product *p, const block *b) {
+    dc_panel_product m = {.a_row = b->source.column_step,
+                          .a_depth = b->source.row_step,
+                          .b_row = b->result.row_step,
+                          .c_row = b->sums.row_step,
+                          .rows = b->depth.count,
+                          .prefetcher = b->prefetcher};
+    dc_panel_cursor first = dc_panel_at(p, b->panels.first);
+    ptrdiff_t run = dc_ceil_div(b->cells, dc_ceil_div(b->cells, DC_LONGEST_RUN));
+    for (ptrdiff_t point = 0; point < p->points; point++)
+        for (ptrdiff_t cell = 0; cell < b->cells; cell += run) {
+            m.depth = dc_min(run, b->cells - cell);
+            m.mode = cell > 0 ? DC_ACCUMULATE : b->mode;
+            const float *source = b->source.data + point * b->source.point_step + cell * m.a_depth;
+            const float *result = b->result.data + point * b->result.point_step + cell * m.b_row;
+            dc_panel_cursor panel = first;
+            for (ptrdiff_t i = 0; i < b->panels.count; i++, dc_next_panel(p, &panel)) {
+                m.a = source + (panel.group * p->depth + b->depth.first) * m.a_row;
+                m.b = result + panel.channel;
+                m.c = b->sums.data + point * b->sums.point_step + panel.channel - first.channel;
+                m.columns = panel.columns;
+                dc_multiply_panel(&m);
+            }
+        }
+}
+
+static void add_block(const dc_nhwc_product *p, const block *b) {
+    dc_panel_cursor panel = dc_panel_at(p, b->panels.first);
+    dc_matrices from = b->sums;
+    for (ptrdiff_t i = 0; i < b->panels.count; i++, from.data += panel.columns, dc_next_panel(p, &panel))
+        dc_add_panel(p, b->panels.first + i, b->depth, from);
+}
+
+static block nth_block(const job *j, ptrdiff_t index) {
+    const dc_nhwc_product *p = j->product;
+    return (block){.panels = dc_nth_block(p->panels, p->schedule->panels, index / j->depth_blocks),
+                   .depth = dc_nth_block(p->depth, p->schedule->depth, index % j->depth_blocks)};
+}
+
+/* ---- By columns. ---- */
+
+static void make_blocks(const void *context, int worker, dc_queue *queue) {
+    const job *j = context;
+    const dc_nhwc_product *p = j->product;
+    for (ptrdiff_t task; (task = dc_take(queue)) >= 0;) {
+        block b = nth_block(j, task);
+        ptrdiff_t tiles = p->points * b.panels.count * dc_ceil_div(j->cells.count, DC_LONGEST_RUN) *
+                          dc_ceil_div(b.depth.count, dc_panel_rows(p->schedule->panel, DC_LANES, DC_REGISTERS));
+        dc_prefetcher ahead = dc_weights_ahead(p, b.panels, b.depth, tiles);
+        b.sums = dc_block_in(p, &j->layout, &j->layout.weights, worker);
+        b.source = j->source;
+        b.result = j->result;
+        b.cells = j->cells.count;
+        b.prefetcher = &ahead;
+        multiply_block(p, &b);
+        add_block(p, &b);
+    }
+}
+
+static void gather_part(const void *context, ptrdiff_t part) {
+    const job *j = context;
+    dc_range cells = dc_part(j->cells, 1, j->product->schedule->workers, part);
+    dc_matrices to = j->source;
+    to.data += (cells.first - j->cells.first) * to.row_step;
+    dc_gather_cells(j->product, cells, to);
+}
+
+static void run_by_columns(job *j) {
+    const dc_nhwc_product *p = j->product;
+    const dc_nhwc_schedule *s = p->schedule;
+    for (ptrdiff_t i = 0, rounds = dc_ceil_div(p->cells, s->cells); i < rounds; i++) {
+        j->cells = dc_part((dc_range){0, p->cells}, 1, rounds, i);
+        j->source = dc_source_in_place(p) ? dc_pixels_from(&p->source.map, j->cells.first)
+                                          : dc_block_in(p, &j->layout, &j->layout.source, 0);
+        j->result = dc_result_in_place(p) ? dc_pixels_from(&p->result.map, j->cells.first)
+                                          : dc_block_in(p, &j->layout, &j->layout.result, 0);
+        if (s->method == DC_WINOGRAD) {
+            dc_share_tiles(p, &p->source, j->cells, j->source);
+            dc_share_tiles(p, &p->result, j->cells, j->result);
+        } else if (s->method == DC_GATHERED) {
+            dc_each_worker(s->workers, gather_part, j);
+        }
+        dc_share_out(s->workers, j->blocks, make_blocks, j);
+    }
+}
+
+/* ---- By parts of the cells. ---- */
+
+static dc_matrices sums_of(const job *j, ptrdiff_t part) {
+    dc_matrices sums = dc_block_in(j->product, &j->layout, &j->layout.weights, 0);
+    sums.data += part * j->product->points * sums.point_step;
+    return sums;
+}
+
+static void sum_parts(const void *context, int worker, dc_queue *queue) {
+    const job *j = context;
+    const dc_nhwc_product *p = j->product;
+    for (ptrdiff_t part; (part = dc_take(queue)) >= 0;) {
+        dc_range mine = dc_part((dc_range){0, p->cells}, 1, p->schedule->cell_parts, part);
+        for (ptrdiff_t i = 0, count = dc_ceil_div(mine.count, p->schedule->cells); i < count; i++) {
+            dc_range cells = dc_part(mine, 1, count, i);
+            block b = {.panels = {0, p->panels},
+                       .depth = {0, p->depth},
+                       .sums = sums_of(j, part),
+                       .source = dc_source_rows(p, cells, dc_block_in(p, &j->layout, &j->layout.source, worker)),
+                       .result = dc_block_in(p, &j->layout, &j->layout.result, worker),
+                       .cells = cells.count,
+                       .mode = i == 0 ? DC_OVERWRITE : DC_ACCUMULATE};
+            dc_prefetcher ahead;
+            if (dc_source_in_place(p)) { /* x dates from the forward pass, so it has left the caches */
+                ptrdiff_t tiles = p->panels * dc_ceil_div(cells.count, DC_LONGEST_RUN) *
+                                  dc_ceil_div(p->depth, dc_panel_rows(p->schedule->panel, DC_LANES, DC_REGISTERS));
+                ptrdiff_t floats = cells.count * b.source.row_step;
+                ahead = dc_prefetcher_for(b.source.data + floats, 1, floats, 0, tiles);
+                b.prefetcher = &ahead;
+            }
+            if (dc_result_in_place(p))
+                b.result = dc_pixels_from(&p->result.map, cells.first);
+            else
+                dc_read_tiles(p, &p->result, cells, (dc_range){0, p->result.map.channels}, b.result);
+            multiply_block(p, &b);
+        }
+    }
+}
+
+static void add_parts(const void *context, ptrdiff_t index) {
+    const job *j = context;
+    const dc_nhwc_product *p = j->product;
+    block b = nth_block(j, index);
+    dc_range channels = dc_panel_channels(p, b.panels);
+    b.sums = sums_of(j, 0);
+    b.sums.data += b.depth.first * b.sums.row_step + channels.first;
+    for (ptrdiff_t part = 1; part < p->schedule->cell_parts; part++) {
+        ptrdiff_t distance = part * p->points * b.sums.point_step;
+        for (ptrdiff_t point = 0; point < p->points; point++)
+            for (ptrdiff_t i = 0; i < b.depth.count; i++) {
+                float *row = b.sums.data + point * b.sums.point_step + i * b.sums.row_step;
+                for (ptrdiff_t c = 0; c < channels.count; c += DC_LANES)
+                    dc_vstore_padded(row + c, dc_vload(row + c) + dc_vload(row + distance + c), channels.count - c);
+            }
+    }
+    add_block(p, &b);
+}
+
+void dc_run_weight_gradient(const dc_nhwc_product *p) {
+    const dc_nhwc_schedule *s = p->schedule;
+    job j = {.product = p, .layout = dc_nhwc_layout_of(p), .depth_blocks = dc_ceil_div(p->depth, s->depth)};
+    j.blocks = j.depth_blocks * dc_ceil_div(p->panels, s->panels);
+    dc_clear_outside_pixel(p, &j.layout);
+    if (s->by_columns) {
+        run_by_columns(&j);
+        return;
+    }
+    dc_share_out(s->workers, s->cell_parts, sum_parts, &j);
+    dc_parallel(j.blocks > 1 ? s->workers : 1, j.blocks, add_parts, &j);
+}
