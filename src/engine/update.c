@@ -25,6 +25,7 @@ void dc_freeze_layers(dc_description *layers, int count, int burn_in, uint64_t i
 }
 
 enum {
+    ARRAYS_OF_LAYER = 3,
     CACHE_LINE_FLOATS = 16,
     CLIP_RUN = 4096,      /* values that are clipped while their update has left them in the cache */
     WORTH_THREADS = 16384 /* one core updates this many values in about the time that starting a team takes */
@@ -107,7 +108,7 @@ static void update_values(const update_job *job, const dc_description *layer, co
         if (parameter->m && parameter->v)
             adam(job, sgd.rate, parameter, first, first + count);
         else
-            job->kernels->sgd(&sgd, parameter->values + first, parameter->updates + first, count);
+            job->kernels->sgd(&sgd, parameter->values + first, parameter->updates + first, (ptrdiff_t)count);
         if (clipped) clip(parameter->values + first, count, layer->learning.clip);
         first += count;
     }
@@ -127,9 +128,9 @@ static void update_share(const void *context, ptrdiff_t share) {
     size_t start = 0;
     for (int i = 0; i < job->count && start < share_end; i++) {
         const dc_description *layer = &job->layers[i];
-        const dc_parameter *arrays[] = {&layer->parameters.weights, &layer->parameters.biases,
-                                        &layer->parameters.scales};
-        for (size_t k = 0; k < sizeof arrays / sizeof *arrays; k++) {
+        const dc_parameter *arrays[ARRAYS_OF_LAYER] = {&layer->parameters.weights, &layer->parameters.biases,
+                                                       &layer->parameters.scales};
+        for (int k = 0; k < ARRAYS_OF_LAYER; k++) {
             size_t count = values_of(layer, arrays[k]);
             size_t first = boundary_in(share_first, start, count);
             size_t end = boundary_in(share_end, start, count);

@@ -453,16 +453,15 @@ END_TEST
 static const struct {
     const char *cfg;
     dc_status status;
-    const char *code;
     int line;
-    const char *text;
+    const char *code, *text;
 } unopenable[] = {
-    {NET("") "[crnn]\noutput=4\nhidden=4\npad=1\n", DC_UNSUPPORTED, "unsupported", 8, "recurrent"},
-    {NET("") "[lstm]\noutput=4\n", DC_UNSUPPORTED, "unsupported", 8, "recurrent"},
-    {NET("") CONV("xnor=1"), DC_UNSUPPORTED, "unsupported", 14, "one-bit"},
-    {NET("") CONV("binary=1"), DC_UNSUPPORTED, "unsupported", 14, "one-bit"},
-    {NET("") "[avgpool]\n[softmax]\ntree=a.tree\n", DC_UNSUPPORTED, "unsupported", 10, "hierarchy"},
-    {NET("") CONV("stride=0"), DC_INVALID, "bad-value", 14, "stride"},
+    {NET("") "[crnn]\noutput=4\nhidden=4\npad=1\n", DC_UNSUPPORTED, 8, "unsupported", "recurrent"},
+    {NET("") "[lstm]\noutput=4\n", DC_UNSUPPORTED, 8, "unsupported", "recurrent"},
+    {NET("") CONV("xnor=1"), DC_UNSUPPORTED, 14, "unsupported", "one-bit"},
+    {NET("") CONV("binary=1"), DC_UNSUPPORTED, 14, "unsupported", "one-bit"},
+    {NET("") "[avgpool]\n[softmax]\ntree=a.tree\n", DC_UNSUPPORTED, 10, "unsupported", "hierarchy"},
+    {NET("") CONV("stride=0"), DC_INVALID, 14, "bad-value", "stride"},
 };
 
 START_TEST(opening_refuses_by_line) {

@@ -58,8 +58,8 @@ float *dc_find_array(const dc_description *layer, const char *name, dc_array arr
     return slot ? *slot : NULL;
 }
 
-static void share(const dc_description *owner, dc_description *layer) {
-    layer->parameters = owner->parameters;
+static void share(dc_description *layer, dc_parameters owners) {
+    layer->parameters = owners;
     if (layer->batch_norm.present) return;
     layer->parameters.scales = (dc_parameter){0};
     layer->parameters.rolling_mean = NULL;
@@ -69,10 +69,10 @@ static void share(const dc_description *owner, dc_description *layer) {
 dc_status dc_allocate_values(const dc_network *network, dc_description *layers) {
     for (int i = 0; i < dc_network_size(network); i++) {
         const dc_layer *layer = dc_network_layer(network, i);
-        if (layer->shares >= 0) share(&layers[layer->shares], &layers[i]);
+        if (layer->shares >= 0) share(&layers[i], layers[layer->shares].parameters);
         for (const dc_tensor *tensor = layer->tensors; tensor < layer->tensors + layer->tensor_count; tensor++) {
             float **values = find_slot(&layers[i].parameters, tensor->name, DC_VALUES);
-            if (values && !*values && !allocate(values, (size_t)tensor->count)) return DC_NO_MEMORY;
+            if (!values || !allocate(values, (size_t)tensor->count)) return DC_NO_MEMORY;
             dc_parameter *parameter = find_parameter(&layers[i].parameters, tensor->name);
             if (parameter) parameter->count = (size_t)tensor->count;
         }
@@ -93,7 +93,7 @@ dc_status dc_allocate_updates(const dc_network *network, dc_description *layers)
         /* Darknet's other layers keep to SGD. */
         bool adam = layer->type == DC_LAYER_CONVOLUTIONAL && dc_layer_int(dc_network_layer(network, -1), "adam");
         if (layer->shares >= 0)
-            share(&layers[layer->shares], &layers[i]);
+            share(&layers[i], layers[layer->shares].parameters);
         else if (!allocate_updates(&parameters->weights, adam) || !allocate_updates(&parameters->biases, adam) ||
                  !allocate_updates(&parameters->scales, adam))
             return DC_NO_MEMORY;

@@ -6,8 +6,9 @@
 
 #include <darkconv/engine.h>
 
-/* These two keep what is already there, so they may be called again after DC_NO_MEMORY. Values are not yet set. */
+/* The values are left unset. */
 dc_status dc_allocate_values(const dc_network *network, dc_description *layers);
+/* Zeros. It keeps the arrays that are already there, so it may be called again after DC_NO_MEMORY. */
 dc_status dc_allocate_updates(const dc_network *network, dc_description *layers);
 void dc_free_parameters(dc_description *layers, int count);
 
