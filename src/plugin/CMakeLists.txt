@@ -9,6 +9,8 @@ foreach(host alexeyab pjreddie)
   endforeach()
 endforeach()
 
+include(ListFields.cmake)
+add_subdirectory(adapter)
 add_subdirectory(demo)
 
 # darkconv_host(HOST SOURCES...): the interface library dc_HOST, which holds the sources of that host's plugin.
@@ -16,10 +18,10 @@ function(darkconv_host host)
   add_library(dc_${host} INTERFACE)
   target_include_directories(dc_${host} SYSTEM INTERFACE ${Darknet_${host}_INCLUDE_DIR})
   target_compile_definitions(dc_${host} INTERFACE DC_HOST_HEADER="${Darknet_${host}_INCLUDE_DIR}/darknet.h")
-  target_compile_options(dc_${host} INTERFACE -fno-math-errno)
+  darkconv_list_fields(${CMAKE_CURRENT_BINARY_DIR}/${host}/darknet_fields.h ${Darknet_${host}_INCLUDE_DIR}/darknet.h)
+  target_include_directories(dc_${host} INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/${host})
   list(TRANSFORM ARGN PREPEND ${host}/)
-  target_sources(dc_${host} INTERFACE advice.c checks.c files.c optimiser.c plans.c plugin.c saving.c settings.c view.c
-                 weights.c ${ARGN})
+  target_sources(dc_${host} INTERFACE advice.c checks.c files.c plugin.c saving.c settings.c weights.c ${ARGN})
 endfunction()
 
 # darkconv_preload_library(NAME HOST LIBS...): libNAME.so. It links no Darknet, and takes only what it needs of ours.
@@ -33,7 +35,7 @@ function(darkconv_preload_library name host)
 endfunction()
 
 # darkconv_plugin_part(NAME SOURCES ... [OBJECTS ...] [LIBS ...]): a folder's share of the plugin for AlexeyAB's
-# Darknet; the sources define dc_NAME_attach(). OBJECTS are object libraries, other than those of
+# Darknet; it defines DC_PART_NAME. OBJECTS are object libraries, other than those of
 # darkconv_component(). LIBS are library files or -l flags.
 function(darkconv_plugin_part name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;OBJECTS;LIBS")
@@ -46,9 +48,8 @@ function(darkconv_plugin_part name)
 endfunction()
 
 if(Darknet_alexeyab_ROOT)
-  darkconv_host(alexeyab activation.c attach.c blur.c conv_lstm.c convolution.c crnn.c epilogue.c lifecycle.c
-                loading.c lodging.c recurrent.c update.c verify.c)
-  foreach(part layers gpu run)
+  darkconv_host(alexeyab host.c lifecycle.c loading.c verify.c)
+  foreach(part gpu loader run)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
       add_subdirectory(${part})
     endif()
@@ -70,7 +71,7 @@ if(IS_SYMLINK ${main_plugin})
   file(REMOVE ${main_plugin})
 endif()
 if(NOT Darknet_alexeyab_ROOT)
-  if(DARKNET_ROOT) # The plugin for DARKNET_ROOT always has the one name.
+  if(DARKNET_ROOT AND Darknet_pjreddie_ROOT STREQUAL given_root) # The plugin for DARKNET_ROOT always has the one name.
     file(CREATE_LINK libdarkconv-pjreddie.so ${main_plugin} SYMBOLIC)
   endif()
   return()

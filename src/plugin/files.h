@@ -18,8 +18,6 @@ void dc_expect_checked_weights(FILE *replacement);
 
 /* checks.c: the cfg that a network was built from, as one block that Darknet can free with a layer. */
 typedef struct dc_cfg_source dc_cfg_source;
-/* Where both hosts keep it: a field that no layer uses. */
-#define DC_CFG_SOURCE(net) ((net)->layers[0].spatial_mean)
 
 /* Reads and checks a cfg; fatal on errors. Returns a stream of the text that Darknet should parse. */
 FILE *dc_check_cfg(FILE *stream, const char *path);

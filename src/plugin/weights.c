@@ -1,6 +1,7 @@
 /* Loading weights into a host's network: checked, and for training even if they are for other classes. */
 #include "plugin/weights.h"
 
+#include "plugin/adapter/adapter.h"
 #include "plugin/files.h"
 #include "plugin/plugin.h"
 
@@ -52,7 +53,7 @@ void dc_load_weights(dc_stock_loader *load, network *net, char *path, int cutoff
     if (!dc_plugin_enabled() || net->n < 1 || cutoff < 1) return load(net, path, cutoff);
     int errno_before = errno;
     dc_weights_options options = {.cutoff = cutoff < net->n ? cutoff : 0, .for_training = for_training};
-    dc_checked_weights checked = dc_check_weights((const dc_cfg_source *)DC_CFG_SOURCE(net), path, options);
+    dc_checked_weights checked = dc_check_weights(dc_cfg_of(net), path, options);
     if (checked.fit.other_classes) {
         load_all_but_heads(load, net, &checked, path);
     } else {

@@ -31,6 +31,8 @@ darknet_test(layer_outputs test_outputs.c)
 darknet_test(layer_heads test_heads.c)
 
 if(TARGET darknet_harness)
+  darkconv_script_test(layer_gradients_heads test_layer_gradients)
+  set_property(TEST layer_gradients_heads APPEND PROPERTY ENVIRONMENT DARKCONV_OUTPUTS=heads)
   add_executable(compare_builds compare_builds.c)
   target_link_libraries(compare_builds PRIVATE darknet_harness)
   darkconv_script_test(layer_yolov4 ${CMAKE_CURRENT_SOURCE_DIR}/compare_builds.sh $<TARGET_FILE:compare_builds> yolov4.cfg 160)

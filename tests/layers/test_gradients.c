@@ -118,13 +118,13 @@ END_TEST
 /* A binary convolution is stock's and overwrites its input's delta. With its weights at 0, only the shortcut counts. */
 START_TEST(stock_convolutions_keep_skip_gradients) {
     random_seed(4);
-    network net =
-        network_from(0, NET CONV "[convolutional]\nfilters=4\nsize=3\npad=1\nbinary=1\n[shortcut]\nfrom=0\n[cost]\n");
+    network net = network_from(0, NET "[convolutional]\nfilters=4\nsize=1\nactivation=linear\n"
+                                      "[convolutional]\nfilters=4\nsize=3\npad=1\nbinary=1\n"
+                                      "[shortcut]\nfrom=0\n[cost]\n");
     size_t count = (size_t)net.batch * net.layers[0].outputs;
     float *x = random_values((size_t)net.batch * net.inputs), *truth = random_values(count);
     memset(net.layers[1].weights, 0, net.layers[1].nweights * sizeof(float));
-    net.layers[0].stopbackward = 1; /* so that its delta is not used up */
-    train_network_datum(net, x, truth);
+    train_network_datum(net, x, truth); /* A linear layer leaves its delta as it finds it. */
     ck_assert_double_lt(relative_error(net.layers[0].delta, net.layers[3].delta, count), 1e-6);
     free_network(net);
     free(x), free(truth);

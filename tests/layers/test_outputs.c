@@ -55,7 +55,10 @@ START_TEST(each_layer_equals_stock) {
         own.col_image = columns;
         if (l->antialiasing) own.out_w = l->input_layer->w, own.out_h = l->input_layer->h;
         /* Stock's maxpool is right only on its training path. */
-        stock(own, (network_state){.net = net, .index = i, .input = i ? l[-1].output : x, .train = l->type == MAXPOOL});
+        network_state state = {.net = net, .index = i, .input = i ? l[-1].output : x, .train = l->type == MAXPOOL};
+        state.workspace = l->antialiasing ? malloc(l->input_layer->workspace_size) : NULL;
+        stock(own, state);
+        free(state.workspace);
         double error = relative_error(ours, l->output, count);
         ck_assert_msg(error < 1e-5, "layer %d is off by %g in\n%s", i, error, cfg);
         free(ours);

@@ -1,8 +1,8 @@
 # Every suite runs in real Darknet, on each host that was found.
 set(plugin_alexeyab darkconv-darknet)
 set(plugin_pjreddie darkconv-pjreddie)
-set(suites_alexeyab swap robustness loading options golden)
-set(suites_pjreddie swap robustness loading)
+set(suites_alexeyab passes swap robustness loading options golden)
+set(suites_pjreddie passes swap robustness loading)
 find_package(Python3 COMPONENTS Interpreter)
 
 foreach(host alexeyab pjreddie)
@@ -30,6 +30,14 @@ foreach(host alexeyab pjreddie)
   target_link_libraries(test_plugin_${host}_attach PRIVATE plugin_harness_${host})
   target_compile_definitions(test_plugin_${host}_attach PRIVATE PLUGIN="$<TARGET_FILE:${plugin_${host}}>")
   add_dependencies(test_plugin_${host}_attach ${plugin_${host}})
+
+  foreach(suite IN ITEMS attach passes swap robustness options golden)
+    if(TARGET test_plugin_${host}_${suite})
+      darkconv_script_test(plugin_${host}_${suite}_heads test_plugin_${host}_${suite})
+      set_property(TEST plugin_${host}_${suite}_heads APPEND PROPERTY ENVIRONMENT DARKCONV_OUTPUTS=heads
+                   GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
+    endif()
+  endforeach()
 
   darkconv_script_test(plugin_${host}_commands ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} HOST=${host}
       HOST_LIBRARY=${DARKCONV_${host}_LIBRARY} HOST_INCLUDE=${DARKCONV_${host}_INCLUDE_DIR}

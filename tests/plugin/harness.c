@@ -119,17 +119,26 @@ float *predict_once(network *net) {
     return y;
 }
 
-void use_stock_forward(network *net) {
+bool all_outputs_are_visible(void) {
+    const char *setting = getenv("DARKCONV_OUTPUTS");
+    return !setting || strcmp(setting, "heads") != 0;
+}
+
+network *load_with_stock_forward(const char *cfg) {
+    bool all_visible = all_outputs_are_visible();
+    setenv("DARKCONV_OUTPUTS", "all", 1); /* Stock's passes need their inputs. */
+    network *net = load_text(cfg);
+    if (!all_visible) setenv("DARKCONV_OUTPUTS", "heads", 1);
     void *darknet = dlopen(DARKNET_LIBRARY, RTLD_LAZY);
     for (layer *l = net->layers; l < net->layers + net->n; l++) {
         const char *name = l->type == CRNN ? "forward_crnn_layer" : "forward_convolutional_layer";
 #ifdef DC_HOST_alexeyab
         if (l->type == CONV_LSTM) l->forward = dlsym(darknet, "forward_conv_lstm_layer");
-        if (l->type == CONVOLUTIONAL && !l->activation_input) l->activation_input = calloc(l->outputs, l->batch * 4UL);
 #endif
         if (l->type == CONVOLUTIONAL || l->type == CRNN) l->forward = dlsym(darknet, name);
     }
     dlclose(darknet);
+    return net;
 }
 
 double relative_error(const float *actual, const float *expected, size_t count) {

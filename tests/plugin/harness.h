@@ -41,8 +41,11 @@ size_t output_count(const network *net);
 void train_once(network *net);
 float *predict_once(network *net); /* a copy, to free() */
 
-/* Points the convolutions' forward passes back at stock's. */
-void use_stock_forward(network *net);
+/* False under DARKCONV_OUTPUTS=heads, where a test may not read an inner layer. */
+bool all_outputs_are_visible(void);
+
+/* The same network as load_text() gives, with stock's forward passes for its convolutions. */
+network *load_with_stock_forward(const char *cfg);
 
 double relative_error(const float *actual, const float *expected, size_t count);
 

@@ -7,8 +7,6 @@
 
 network parse_network_cfg_custom(char *path, int batch, int time_steps);
 void copy_weights_net(network training, network *map);
-void forward_network(network net, network_state state);
-void backward_network(network net, network_state state);
 void save_weights_upto(network net, char *path, int cutoff, int save_ema);
 void ema_update(network net, float alpha);
 void ema_apply(network net);
@@ -79,14 +77,13 @@ static void assert_close(float *actual, float *expected, size_t count) {
 /* Twice, as recurrent layers carry their state on. */
 START_TEST(inference_equals_stock) {
     const char *cfg = _i < COUNT(recurrent) ? recurrent[_i] : channel_wise[_i - COUNT(recurrent)];
-    network *net = load_text(cfg), *stock = load_text(cfg);
+    network *net = load_text(cfg), *stock = load_with_stock_forward(cfg);
     net->learning_rate = 0;
     for (int i = 0; i < 30; i++) train_once(net); /* for rolling statistics */
     darknet_save(net, "net.weights");
     darknet_free(net);
     net = darknet_load("net.cfg", "net.weights");
     load_weights(stock, "net.weights");
-    use_stock_forward(stock);
     for (int call = 0; call < 2; call++) assert_close(predict_once(net), predict_once(stock), output_count(net));
     darknet_free(net);
     darknet_free(stock);
@@ -151,51 +148,6 @@ START_TEST(training_goes_on_after_fusing) {
     network *net = load_text(AROUND(SAME("mish", BN)));
     fuse_conv_batchnorm(*net);
     assert_step_follows_gradient(net);
-    darknet_free(net);
-}
-END_TEST
-
-/* As `nightmare` does. The loss is the sum of the outputs. */
-START_TEST(the_input_has_a_gradient_after_an_inference_pass) {
-    network *net = load_text(NET SAME("tanh", BN) SAME("swish", ""));
-    size_t inputs = input_count(net), outputs = output_count(net);
-    float *x = random_values(inputs, 1), *dx = calloc(inputs, sizeof *dx);
-    network_state state = {.net = *net, .input = x, .delta = dx};
-    forward_network(*net, state);
-    for (size_t i = 0; i < outputs; i++) net->layers[1].delta[i] = 1;
-    backward_network(*net, state);
-    double change = 0;
-    for (int side = 1; side >= -1; side -= 2) {
-        x[40] += side > 0 ? 0.01F : -0.02F;
-        const float *y = darknet_predict(net, x);
-        for (size_t i = 0; i < outputs; i++) change += (double)side * y[i];
-    }
-    ck_assert_double_eq_tol(dx[40], change / 0.02, 2e-3);
-    free(x);
-    free(dx);
-    darknet_free(net);
-}
-END_TEST
-
-static void backward_from_ones(network *net, network_state state, float *gradient) {
-    layer *last = &net->layers[net->n - 1];
-    for (size_t i = 0; i < output_count(net); i++) last->delta[i] = (float)(i % 3);
-    memset(last->weight_updates, 0, last->nweights * sizeof(float));
-    backward_network(*net, state);
-    memcpy(gradient, last->weight_updates, last->nweights * sizeof(float));
-}
-
-START_TEST(z_is_kept_in_an_idle_delta_and_survives_its_use) {
-    network *net = load_text(NET SAME("tanh", BN) SAME("tanh", BN) SAME("tanh", BN));
-    float *x = random_values(input_count(net), 1), first[4 * 36], second[4 * 36];
-    network_state state = {.net = *net, .input = x, .train = 1};
-    net->layers[2].x[7] = 42;
-    forward_network(*net, state);
-    backward_from_ones(net, state, first);
-    ck_assert_float_eq(net->layers[2].x[7], 42);
-    backward_from_ones(net, state, second); /* by now, over a delta that has been written */
-    ck_assert_double_lt(relative_error(second, first, COUNT(first)), 1e-6);
-    free(x);
     darknet_free(net);
 }
 END_TEST
@@ -375,14 +327,12 @@ Suite *test_suite(void) {
     tcase_add_test(tests, xnor_weights_are_binarised_filter_by_filter);
     tcase_add_test(tests, attaching_again_leaves_a_programs_own_pointers);
     tcase_add_test(tests, training_goes_on_after_fusing);
-    tcase_add_test(tests, the_input_has_a_gradient_after_an_inference_pass);
-    tcase_add_test(tests, z_is_kept_in_an_idle_delta_and_survives_its_use);
     tcase_add_loop_test(tests, frozen_layers_do_not_even_decay, 0, COUNT(schedules));
     tcase_add_test(tests, adam_follows_its_formula);
     tcase_add_test(tests, shared_weights_take_one_update_with_momentum_and_decay);
     tcase_add_test(tests, clip_bounds_weights_and_grad_centr_keeps_their_sum);
     tcase_add_test(tests, the_moving_average_is_saved_and_applied_with_frozen_layers);
-    tcase_add_test(tests, excitation_adds_the_channel_mean_inside_boxes);
+    if (all_outputs_are_visible()) tcase_add_test(tests, excitation_adds_the_channel_mean_inside_boxes);
     tcase_add_loop_test(tests, any_number_of_threads_trains_alike, 0, COUNT(thread_counts));
     return suite;
 }

@@ -34,7 +34,7 @@ START_TEST(two_hundred_cycles_do_not_grow) {
 }
 END_TEST
 
-START_TEST(more_shapes_than_the_plan_cache_holds) {
+START_TEST(two_thousand_sizes_leave_the_first_as_it_was) {
     network *net = load_text(NET SAME("leaky", BN));
     float *first = predict_once(net);
     for (int shape = 0; shape < 45 * 45; shape++) {
@@ -108,7 +108,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("robustness");
     TCase *tests = quiet_case(suite, "robustness");
     tcase_add_test(tests, two_hundred_cycles_do_not_grow);
-    tcase_add_test(tests, more_shapes_than_the_plan_cache_holds);
+    tcase_add_test(tests, two_thousand_sizes_leave_the_first_as_it_was);
     tcase_add_loop_test(tests, two_networks_predict_on_two_threads, 0, 2);
 #ifndef __SANITIZE_ADDRESS__
     tcase_add_test(tests, a_failed_allocation_is_a_message);

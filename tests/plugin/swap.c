@@ -17,7 +17,6 @@ static const char *const networks[] = {
 };
 
 static void assert_same_as_stock(network *net, network *stock) {
-    use_stock_forward(stock);
     float *ours = predict_once(net), *expected = predict_once(stock);
     ck_assert_double_lt(relative_error(ours, expected, output_count(net)), 1e-5);
     free(ours);
@@ -27,7 +26,7 @@ static void assert_same_as_stock(network *net, network *stock) {
 }
 
 START_TEST(inference_equals_stock) {
-    assert_same_as_stock(load_text(networks[_i]), load_text(networks[_i]));
+    assert_same_as_stock(load_text(networks[_i]), load_with_stock_forward(networks[_i]));
     assert_logged("took over");
 }
 END_TEST
@@ -38,13 +37,13 @@ START_TEST(each_activation_equals_stock) {
     for (int i = 0; i < COUNT(names); i++) {
         char cfg[512];
         snprintf(cfg, sizeof cfg, NET SAME("%s", BN) SAME("linear", ""), names[i]);
-        assert_same_as_stock(load_text(cfg), load_text(cfg));
+        assert_same_as_stock(load_text(cfg), load_with_stock_forward(cfg));
     }
 }
 END_TEST
 
 START_TEST(a_tiny_variance_takes_the_hosts_epsilon) {
-    network *nets[] = {load_text(NET SAME("linear", BN)), load_text(NET SAME("linear", BN))};
+    network *nets[] = {load_text(NET SAME("linear", BN)), load_with_stock_forward(NET SAME("linear", BN))};
     for (int i = 0; i < 2; i++)
         for (int filter = 0; filter < 4; filter++)
             nets[i]->layers[0].rolling_variance[filter] = 1e-9F * (float)(filter + 1);
@@ -60,9 +59,10 @@ START_TEST(rolling_statistics_move_at_the_hosts_rate) {
 #endif
     network *net = load_text(NET SAME("linear", BN) COST);
     const layer *l = &net->layers[0];
+    memset(l->weights, 0, l->nweights * sizeof(float)); /* so that the batch's mean is 0 */
     float before = l->rolling_mean[0];
     train_once(net);
-    ck_assert_float_eq_tol(l->rolling_mean[0], before + rate * (l->mean[0] - before), 1e-6);
+    ck_assert_float_eq_tol(l->rolling_mean[0], before - rate * before, 1e-6);
     darknet_free(net);
 }
 END_TEST
@@ -78,18 +78,20 @@ START_TEST(steps_follow_the_gradient_before_and_after_resizing) {
 END_TEST
 
 START_TEST(weights_rewritten_in_place_are_used_at_once) {
-    network *net = load_text(SKIPS), *other = load_text(SKIPS);
+    network *net = load_text(SKIPS), *other = load_text(SKIPS), *stock = load_with_stock_forward(SKIPS);
     free(predict_once(net));
     other->learning_rate = 0.01F;
     train_once(other);
     darknet_save(other, "other.weights");
     load_weights(net, "other.weights");
-    assert_same_as_stock(net, other);
+    load_weights(stock, "other.weights");
+    assert_same_as_stock(net, stock);
+    darknet_free(other);
 }
 END_TEST
 
 START_TEST(a_smaller_batch_gives_the_same_first_image) {
-    network *net = load_text(SKIPS), *stock = load_text(SKIPS);
+    network *net = load_text(SKIPS), *stock = load_with_stock_forward(SKIPS);
     free(predict_once(net));
     set_batch_network(net, 1);
     assert_same_as_stock(net, stock);
@@ -108,7 +110,7 @@ END_TEST
 
 START_TEST(binary_layers_stay_with_stock_and_say_so) {
     network *net = load_text(NET SAME("leaky", "") SAME("leaky", "xnor=1"));
-    ck_assert(net->layers[0].forward != net->layers[1].forward);
+    ck_assert(net->layers[0].update != net->layers[1].update);
     assert_logged("binary and xnor convolutions stay with stock");
     assert_logged("took over 1 of 2 convolutional layers");
     darknet_free(net);

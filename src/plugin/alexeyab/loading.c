@@ -24,7 +24,6 @@ DC_HOOK(network, make_network, (int n)) {
 DC_HOOK(int, get_network_output_size, (network net)) {
     if (being_parsed.layers && net.layers == being_parsed.layers) {
         being_parsed.layers = NULL;
-        if (net.n > 0) DC_CFG_SOURCE(&net) = (float *)dc_take_cfg();
         dc_attach(&net);
     }
     return DC_STOCK(get_network_output_size)(net);
@@ -92,7 +91,7 @@ DC_HOOK(network *, load_network_custom, (char *cfg, char *weights, int clear, in
 
 /* However loading was started, this call leaves parser.c once the header has been read. */
 DC_HOOK(int, get_current_batch, (network net)) {
-    if (dc_plugin_enabled() && net.n > 0) dc_spot_weights((const dc_cfg_source *)DC_CFG_SOURCE(&net), *net.seen);
+    if (dc_plugin_enabled() && net.n > 0) dc_spot_weights(dc_cfg_of(&net), *net.seen);
     return DC_STOCK(get_current_batch)(net);
 }
 

@@ -33,9 +33,8 @@ static bool stock_uses_fp16(const layer *l, const network *net, bool training) {
 }
 
 const char *dc_gpu_obstacle(const layer *l, const network *net) {
-    dc_activation activation;
     if (!dc_conv_is_ours(l)) return "with binary or xnor";
-    if (!dc_host_activation(l->activation, &activation)) return "with normalize_channels";
+    if (l->activation >= NORM_CHAN) return "with normalize_channels";
     if (l->batch_normalize == 2) return "with cbn";
     if (l->antialiasing) return "with antialiasing";
     if (l->assisted_excitation) return "with assisted_excitation";
@@ -62,7 +61,9 @@ static dc_cuda_layer describe(const layer *l, const network *net, int index) {
         .saved = SAVED(l),
         .idle = dc_gpu_idle_delta(net, index),
     };
-    dc_host_activation(l->activation, &out.block.activation);
+    dc_host_layer mirror;
+    dc_host_read_layer(l, &mirror);
+    out.block.activation = mirror.activation;
     if (l->batch_normalize) {
         out.block.scales = l->scales_gpu;
         out.block.rolling_mean = l->rolling_mean_gpu, out.block.rolling_variance = l->rolling_variance_gpu;

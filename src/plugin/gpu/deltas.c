@@ -1,15 +1,15 @@
 /* Darknet zeroes every delta and has each reader of the layer add to it. Where the first to add is one of ours and
  * covers the whole delta, it overwrites instead: that saves writing the zeros, and reading them back. */
+#include "plugin/adapter/describe.h"
 #include "plugin/gpu/gpu.h"
 
 /* The layer that overwrites this one's delta, or 0; in a field that Darknet never uses. */
 #define OVERWRITER(l) ((l)->extra)
 
-static int times_read(const network *net, int reader, int index) {
-    const layer *l = &net->layers[reader];
-    int count = reader == index + 1 && l->type != ROUTE;
-    if (l->type == SCALE_CHANNELS || l->type == SAM) count += l->index == index;
-    for (int i = 0; (l->type == ROUTE || l->type == SHORTCUT) && i < l->n; i++) count += l->input_layers[i] == index;
+static int times_read(const dc_description *layers, int reader, int index) {
+    int count = 0;
+    for (int edge = 0; edge < dc_edge_count(&layers[reader]); edge++)
+        count += dc_edge(&layers[reader], reader, edge) == index;
     return count;
 }
 
@@ -21,14 +21,23 @@ static bool has_plain_delta(const layer *l) {
 }
 
 void dc_gpu_plan_deltas(network *net) {
+    dc_host_layer *mirrors = dc_need(calloc(net->n, sizeof *mirrors));
+    dc_description *layers = dc_need(calloc(net->n, sizeof *layers));
+    for (int i = 0; i < net->n; i++) {
+        dc_host_read_layer(&net->layers[i], &mirrors[i]);
+        dc_describe_layer(&mirrors[i], dc_input_shape(&mirrors[i]), &layers[i]);
+    }
     for (int index = 0; index < net->n - 1 && !net->optimized_memory; index++) {
         int first = net->n - 1; /* The backward pass starts at the end. */
-        while (first > index && !times_read(net, first, index)) first--;
+        while (first > index && !times_read(layers, first, index)) first--;
         const layer *reader = &net->layers[first];
-        bool overwrites = first > index && times_read(net, first, index) == 1 && has_plain_delta(&net->layers[index]) &&
+        bool overwrites = first > index && times_read(layers, first, index) == 1 &&
+                          has_plain_delta(&net->layers[index]) &&
                           (dc_gpu_owns(reader) || dc_gpu_covers_its_sources(reader));
         OVERWRITER(&net->layers[index]) = overwrites ? first : 0;
     }
+    free(layers);
+    free(mirrors);
 }
 
 dc_write dc_gpu_delta_mode(const network_state *state, int index, const float *delta) {

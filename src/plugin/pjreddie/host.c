@@ -1,92 +1,101 @@
-/* The plugin for pjreddie's original Darknet, as Debian packages it: its convolutional layers, on the CPU. */
-#include "plugin/optimiser.h"
+/* pjreddie's original Darknet, as Debian packages it, as a host. */
+#include <darknet.h>
+
+#include "layers/elementwise.h"
 #include "plugin/plugin.h"
-#include "plugin/view.h"
+#include "plugin/structs.h"
 
 #include <darkconv/darknet.h>
-#include <darknet.h>
-#include <math.h>
+#include <limits.h>
 
-/* This host normalises by sqrt(variance) + 1e-6, and moves the rolling statistics by 0.01. Training takes the square
- * of that epsilon inside the root, which has a derivative everywhere and differs by at most 1e-6 / deviation. */
-static const float EPSILON_OUTSIDE_ROOT = 1e-6F, EPSILON = 1e-12F, ROLLING_RATE = 0.01F;
-
-static dc_activation activation_of(const layer *l) {
-    static const dc_activation ours[] = {
-        [LOGISTIC] = DC_LOGISTIC, [RELU] = DC_RELU,       [RELIE] = DC_RELIE, [LINEAR] = DC_LINEAR, [RAMP] = DC_RAMP,
-        [TANH] = DC_TANH,         [PLSE] = DC_PLSE,       [LEAKY] = DC_LEAKY, [ELU] = DC_ELU,       [LOGGY] = DC_LOGGY,
-        [STAIR] = DC_STAIR,       [HARDTAN] = DC_HARDTAN, [LHTAN] = DC_LHTAN, [SELU] = DC_SELU};
-    return ours[l->activation];
+static bool has_other_meaning(const layer *l) {
+    switch (l->type) {
+    case SHORTCUT: return l->alpha != 1 || l->beta != 1 || l->w != l->out_w || l->h != l->out_h;
+    case REORG: return l->flatten || l->extra;
+    case BATCHNORM: /* It does not save its biases. */
+    case REGION:    /* Its output is in another order. */
+    case CRNN: return true;
+    default: return false;
+    }
 }
 
-static dc_conv_view view_of(const layer *l, const network *net) {
-    dc_conv_view view = {.index = net->index,
-                         .training = net->train,
-                         .shape = {DC_VIEW_SHAPE(l), .batch = l->batch, .stride_y = l->stride, .stride_x = l->stride,
-                                   .padding_y = l->pad, .padding_x = l->pad},
-                         .block.activation = activation_of(l),
-                         .block.rolling_rate = ROLLING_RATE,
-                         .block.epsilon = EPSILON,
-                         DC_VIEW_BUFFERS(l)};
-    if (l->batch_normalize && !net->train) {
-        /* Inference is this host's exactly. Only stock's backward pass has a use for variance_delta. */
-        for (int i = 0; i < l->n; i++) {
-            float deviation = sqrtf(l->rolling_variance[i]) + EPSILON_OUTSIDE_ROOT;
-            l->variance_delta[i] = deviation * deviation - EPSILON;
-        }
-        view.block.rolling_variance = l->variance_delta;
-    }
-    return view;
+static void adjust_layer(const layer *l, dc_host_layer *out) {
+    /* This host normalises by sqrt(variance) + 1e-6. Training takes the square of that epsilon inside the root, which
+     * has a derivative everywhere and differs by at most 1e-6 / deviation. */
+    out->batch_norm = (dc_batch_norm){.rolling_rate = 0.01F, .epsilon = 1e-12F, .root_epsilon = 1e-6F};
+    out->stock_only = has_other_meaning(l);
+    out->stock_loss = true;
+    if (l->type == REORG) out->type = DC_LAYER_REORG;
+    if (l->type == ROUTE) out->groups = 1;
+    if (l->type == SHORTCUT) out->c = l->out_c; /* Its own is the source's. */
+
+    /* Any stopbackward is for good, and the statistics before it still move. onlyforward does not stop a gradient. */
+    out->stopbackward = l->stopbackward ? INT_MAX : 0;
+    out->onlyforward = 0;
+    out->x = out->x_norm = NULL; /* They stay: this host's inference uses them too. */
+}
+
+static dc_host_call call_of(layer *l, const network *net) {
+    return (dc_host_call){.adapted = dc_host_adapted(l),
+                          .layer = l,
+                          .state = net,
+                          .network = net,
+                          .output = l->output,
+                          .delta = l->delta,
+                          .input = net->input,
+                          .input_delta = net->delta,
+                          .truth = net->truth,
+                          .train = net->train};
 }
 
 static void forward(layer l, network net) {
-    /* Stock has an `x` only with batch norm. `l` is a copy: the network has the layer itself. */
-    if (l.activation != LINEAR) dc_reserve(&net.layers[net.index].x, (size_t)l.batch * l.outputs, net.index);
-    l.x = net.layers[net.index].x;
-    dc_conv_view view = view_of(&l, &net);
-    dc_view_forward(&view, net.input, l.output);
+    dc_host_call call = call_of(&l, &net);
+    dc_adapter_forward(&call);
 }
 
 static void backward(layer l, network net) {
-    dc_conv_view view = view_of(&l, &net);
-    dc_view_backward(&view, net.input, l.delta, net.delta, DC_ACCUMULATE);
+    dc_host_call call = call_of(&l, &net);
+    dc_adapter_backward(&call);
 }
 
 static void update(layer l, update_args a) {
-    dc_optimiser optimiser = {.sgd = {.rate = a.learning_rate * l.learning_rate_scale,
-                                      .momentum = a.momentum,
-                                      .decay = a.decay,
-                                      .batch = a.batch},
-                              .adam = a.adam,
-                              .beta1 = a.B1,
-                              .beta2 = a.B2,
-                              .epsilon = a.eps,
-                              .step = a.t,
-                              .clip = l.clip};
-    dc_optimiser_step(&optimiser, &DC_PARAMETERS(&l, l.nweights, l.n));
+    dc_sgd sgd = {.rate = a.learning_rate, .momentum = a.momentum, .decay = a.decay, .batch = a.batch};
+    dc_adapter_update(
+        &l, (dc_update_rule){.sgd = sgd, .iteration = (uint64_t)a.t, .beta1 = a.B1, .beta2 = a.B2, .epsilon = a.eps});
+}
+
+dc_host_passes dc_host_take_over(void *host_layer, bool with_update) {
+    layer *l = host_layer;
+    dc_host_passes stock = {.forward = (dc_host_pass)l->forward, .backward = (dc_host_pass)l->backward};
+    l->forward = forward;
+    l->backward = backward;
+    if (with_update && l->update) l->update = update;
+    return stock;
+}
+
+void dc_host_run(dc_host_pass pass, const dc_host_call *call) {
+    network net = *(const network *)call->state;
+    net.delta = call->input_delta;
+    ((__typeof__(&forward))pass)(*(layer *)call->layer, net);
+}
+
+bool dc_host_reports_yolo(void) { return false; }
+
+/* How stock clears a delta, on one thread. */
+DC_HOOK(void, fill_cpu, (int count, float value, float *x, int step)) {
+    if (value == 0 && step == 1 && count > 0 && dc_plugin_enabled())
+        dc_zero(x, (size_t)count);
+    else
+        DC_STOCK(fill_cpu)(count, value, x, step);
 }
 
 DC_HOOK(void, free_layer, (layer l)) {
-    if (dc_plugin_enabled() && l.type == CONVOLUTIONAL) dc_free_small_moments(&DC_PARAMETERS(&l, 0, 0));
+    if (dc_plugin_enabled()) dc_adapter_release_layer(&l);
     DC_STOCK(free_layer)(l);
 }
 
 void dc_darknet_attach(network *net) {
-    if (!dc_plugin_enabled()) return;
-    int total = 0, ours = 0;
-    for (layer *l = net->layers; l < net->layers + net->n; l++) {
-        if (l->type == CRNN) dc_notice("[crnn] stays with stock in this Darknet");
-        if (l->type != CONVOLUTIONAL) continue;
-        total++;
-        if (l->binary || l->xnor) {
-            dc_notice(DC_BINARY_NOTICE);
-            continue;
-        }
-        ours++;
-        DC_PREFER_HUGE_PAGES(l);
-        l->forward = forward;
-        l->backward = backward;
-        l->update = update;
-    }
-    dc_announce(ours, total);
+    if (dc_plugin_enabled()) dc_adapter_attach(net);
 }
+
+void dc_darknet_detach(network *net) { dc_adapter_detach(net); }

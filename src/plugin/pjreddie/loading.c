@@ -20,7 +20,6 @@ DC_HOOK(network *, make_network, (int n)) {
 DC_HOOK(layer, get_network_output_layer, (network * net)) {
     if (net == being_parsed) {
         being_parsed = NULL;
-        if (net->n > 0) DC_CFG_SOURCE(net) = (float *)dc_take_cfg();
         dc_darknet_attach(net);
     }
     return DC_STOCK(get_network_output_layer)(net);
