@@ -1,4 +1,4 @@
-set(sources arena.c bytes.c decode.c diagnostics.c edit.c heads.c hosts.c joins.c keys.c lost_name.c measure.c names.c network.c node.c options.c outline.c
+set(sources arena.c bytes.c decode.c diagnostics.c edit.c heads.c host_checks.c hosts.c joins.c keys.c lost_name.c measure.c names.c network.c node.c options.c outline.c
     reader.c schema.c shapes.c sizes.c sniff.c source.c training.c values.c weights.c weights_header.c window.c)
 darkconv_component(dc_parser SOURCES ${sources})
 

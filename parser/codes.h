@@ -58,6 +58,8 @@ typedef enum dc_level {
     X(HEAD_CLASSES, "head-classes", MISREAD, "Heads disagree about `classes`.") \
     X(HEAD_MASK, "head-mask", MISREAD, "`mask` names an anchor that does not exist, or one twice.") \
     X(HEAD_ANCHORS, "head-anchors", MISREAD, "`anchors` is not `num` pairs, or differs between heads.") \
+    X(HEAD_MAX, "head-max", MISREAD, "Heads disagree about `max`.") \
+    X(ANCHOR_UNUSED, "anchor-unused", NOTE, "An anchor is in no head's `mask`.") \
     X(HEAD_ACTIVATION, "head-activation", ODD, "The activation before a head distorts its boxes.") \
     X(BATCH_SPLIT, "batch-split", MISREAD, "`subdivisions` does not divide `batch`.") \
     X(BATCH_SIZE, "batch-size", ODD, "A mini-batch of one layer has more values than Darknet can count.") \
@@ -65,7 +67,12 @@ typedef enum dc_level {
     X(SCHEDULE, "schedule", MISREAD, "Steps, scales, `burn_in` and `max_batches` do not agree.") \
     X(RANDOM_RESIZE, "random-resize", ODD, "`random` will resize the network in a way that it does not survive.") \
     X(DARKNET_FAULT, "darknet-fault", ODD, "The cfg is sound, but Darknet's own code gets it wrong.") \
+    X(HOST_SECTION, "host-section", FATAL, "The Darknet that `--host` names lacks this section.") \
+    X(HOST_KEY, "host-key", MISREAD, "That Darknet ignores or refuses this key.") \
+    X(HOST_SIZE, "host-size", FATAL, "That Darknet refuses this input size.") \
+    X(HOST_ONLY, "host-only", NOTE, "That Darknet has a section or key that darkconv does not model, so less is checked.") \
     X(NOT_WEIGHTS, "not-weights", FATAL, "The file is not in Darknet's weights format.") \
+    X(WEIGHTS_HEADER, "weights-header", MISREAD, "The weights are for this network, but their header is too long, too short or absent.") \
     X(WEIGHTS_SHORT, "weights-short", MISREAD, "The weights file ends inside a layer.") \
     X(WEIGHTS_LONG, "weights-long", MISREAD, "The weights file goes on after the last layer.") \
     X(WEIGHTS_CLASSES, "weights-classes", MISREAD, "The weights file is for another number of classes.") \
@@ -77,17 +84,38 @@ typedef enum dc_level {
     X(WEIGHTS_UNCHECKED, "weights-unchecked", NOTE, "Errors in the cfg hide how long the weights file should be.") \
     X(DATA_CLASSES, "data-classes", MISREAD, "A `.data` file's `classes` is not the network's.") \
     X(DATA_NAMES, "data-names", MISREAD, "The list of names is unreadable, or is not one line per class.") \
+    X(DATA_KEY, "data-key", FATAL, "The `.data` file lacks a key that the task needs.") \
+    X(DATA_LIST, "data-list", FATAL, "A list of images is unreadable or empty.") \
+    X(DATA_BACKUP, "data-backup", FATAL, "The `backup` folder is missing or cannot be written.") \
     X(DATA_FOLDER, "data-folder", ODD, "A path leads to its file only from another folder than the current one.") \
     X(DATA_TEXT, "data-text", MISREAD, "A list, names or label file is not plain text, or is in an encoding that Darknet misreads.") \
     X(LIST_LINE, "list-line", MISREAD, "A line of an image list is blank, or has quotes, backslashes or spaces around its path.") \
+    X(IMAGE_MISSING, "image-missing", MISREAD, "A listed image does not exist or cannot be read.") \
+    X(IMAGE_DAMAGED, "image-damaged", MISREAD, "A listed file is empty, cut short or no image.") \
+    X(IMAGE_FORMAT, "image-format", MISREAD, "An image is too large, or in a format that only OpenCV decodes.") \
+    X(IMAGE_ROTATED, "image-rotated", ODD, "An image is rotated by its EXIF tag, which only some programs obey.") \
+    X(LABEL_MISSING, "label-missing", MISREAD, "An image's label file is not where Darknet looks for it.") \
     X(LABEL_SYNTAX, "label-syntax", MISREAD, "A label is not five plain numbers: decimal commas, extra columns, a polygon.") \
     X(LABEL_CLASS, "label-class", MISREAD, "A label's class is out of range, or given by name.") \
     X(LABEL_UNITS, "label-units", MISREAD, "A box is in pixels or given by its corners, not as a centre and size in fractions.") \
-    X(LABEL_BOX, "label-box", ODD, "A box is empty, repeated, outside its image or too small to learn from.") \
+    X(LABEL_BOX, "label-box", ODD, "A box is empty or repeated, or reaches well past its image's edge.") \
+    X(LABEL_TINY, "label-tiny", NOTE, "A box is smaller than a pixel at the network's input.") \
+    X(LABEL_COUNT, "label-count", ODD, "An image has more boxes than the heads' `max`.") \
+    X(CLASS_IN_PATH, "class-in-path", MISREAD, "The path of a classifier's image holds none of its labels, or two.") \
+    X(CLASS_EXAMPLES, "class-examples", MISREAD, "A list has no example of some classes, or no box at all.") \
+    X(NETWORK_FILE, "network-file", MISREAD, "A cfg's `tree` or `map` file is unreadable or does not fit its layer.") \
+    X(RUN_LENGTH, "run-length", ODD, "Training would end at once, or never.") \
+    X(RUN_BATCH, "run-batch", MISREAD, "The batch is too small to train with.") \
+    X(ANCHOR_FIT, "anchor-fit", ODD, "The anchors are in the wrong units, fit the boxes badly, or leave some to no head.") \
     X(UNSUPPORTED, "unsupported", FATAL, "The engine does not run this layer or key.") \
     X(ENGINE_USE, "engine-use", FATAL, "A call to the engine has a bad argument or comes out of order.") \
     X(NO_MEMORY, "no-memory", FATAL, "Memory ran out.") \
     X(UNWRITABLE, "unwritable", FATAL, "The file cannot be written.") \
+    X(IMAGE_SKIPPED, "image-skipped", ODD, "An image cannot be read in training or scoring, and is left out.") \
+    X(TRAINING_STATE, "training-state", FATAL, "The saved state of a run is damaged, or is that of another run.") \
+    X(DIVERGED, "diverged", FATAL, "Training has reached NaN or infinity.") \
+    X(NO_LABELS, "no-labels", FATAL, "None of the images to score has a label.") \
+    X(PREPARED, "prepared", NOTE, "The reason for a change that `edit --data` makes.") \
     X(RETARGET, "retarget", FATAL, "`edit` finds nothing that it can change to meet the request.")
 /* clang-format on */
 

@@ -1,6 +1,7 @@
 /* Detection heads: their masks, anchors and classes, and the layer that feeds each. */
 #include "model.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -125,6 +126,20 @@ static double largest(const double *values, int count) {
     return most;
 }
 
+/* The advice for "10,25,10,50, ..." where that has twice the values needed: "10.25,10.50, ..." may be meant. */
+static const char *offer_decimal_commas(const dc_node *head, int values) {
+    const char *written = dc_value_of(head, "anchors")->entry->value;
+    if (values != 4LL * dc_int(head, "num") || strchr(written, '.')) return "";
+    char *text = dc_text(head, "%s", written);
+    int commas = 0;
+    for (char *comma = strchr(text, ','); comma; comma = strchr(comma + 1, ',')) {
+        if (commas++ % 2) continue;
+        if (!isdigit((unsigned char)comma[1])) return "";
+        *comma = '.';
+    }
+    return dc_text(head, "; or, if these are decimal commas, write anchors=%.400s", text);
+}
+
 /* Returns whether `num` can be relied on. */
 static bool check_anchor_count(const dc_node *head, double last_in_use) {
     const double *mask;
@@ -144,15 +159,17 @@ static bool check_anchor_count(const dc_node *head, double last_in_use) {
                     num, values / 2, last, num, values / 2);
         dc_fix_number(head, "num", values / 2.0);
     } else {
-        bool overflows = head->layer.type == DC_LAYER_GAUSSIAN_YOLO;
+        bool overflows = head->layer.type == DC_LAYER_GAUSSIAN_YOLO || (head->layer.type == DC_LAYER_YOLO && head->network->options.host != DC_HOST_ALEXEYAB);
         dc_complain(head, "anchors",
                     DC_CODE_HEAD_ANCHORS | (overflows    ? DC_CRASHES
                                             : values % 2 ? 0
                                                          : DC_HARMLESS),
-                    "anchors has %d values where num=%d needs %lld; Darknet %s. Remove %lld%s", values, num, 2LL * num,
+                    "anchors has %d values where num=%d needs %lld; Darknet %s. Remove %lld%s%s", values, num, 2LL * num,
                     overflows ? "writes past its array" : "ignores the rest", values - 2LL * num,
-                    values % 2 ? "" : dc_text(head, ", or write num=%d", values / 2));
-        if (last_in_use >= num && 2 * last_in_use < values && values % 2 == 0) dc_fix_number(head, "num", values / 2.0);
+                    values % 2 ? "" : dc_text(head, ", or write num=%d", values / 2), offer_decimal_commas(head, values));
+        bool other_heads_use_them = last_in_use >= num && 2 * last_in_use < values;
+        if (values % 2 == 0 && (other_heads_use_them || (overflows && masked && !*offer_decimal_commas(head, values))))
+            dc_fix_number(head, "num", values / 2.0);
         return !overflows && values % 2 == 0;
     }
     return false;
@@ -188,8 +205,69 @@ static bool same_lists(const dc_node *a, const dc_node *b, const char *key) {
     return true;
 }
 
-static void compare_anchors(const dc_node *head, const dc_node *before) {
+bool dc_heads_share_anchors(const dc_network *network) {
+    const dc_node *first = NULL;
+    for (const dc_node *head = network->nodes; head < network->nodes + network->size; head++) {
+        if (!dc_is_head(head)) continue;
+        if (!first) first = head;
+        if (!dc_layer_has(&head->layer, "mask") || !same_lists(head, first, "anchors")) return false;
+    }
+    return first && dc_layer_has(&first->layer, "anchors");
+}
 
+static int heads_using(const dc_network *network, int anchor) {
+    int heads = 0;
+    for (const dc_node *head = network->nodes; head < network->nodes + network->size; head++) {
+        const double *mask;
+        int count = dc_layer_list(&head->layer, "mask", &mask);
+        for (int i = 0; i < count; i++) heads += mask[i] == anchor;
+    }
+    return heads;
+}
+
+bool dc_anchor_is_used(const dc_network *network, int anchor) { return heads_using(network, anchor); }
+
+static void check_unused_anchors(const dc_node *last) {
+    enum { MOST_ANCHORS = 64 };
+    const dc_network *network = last->network;
+    if (!dc_heads_share_anchors(network)) return;
+    const char *unused = "";
+    int unused_count = 0;
+    int repeated = -1;
+    for (int i = 0; i < dc_int(last, "num") && i < MOST_ANCHORS; i++) {
+        int heads = heads_using(network, i);
+        if (!heads) unused = dc_text(last, "%s%s%d", unused, unused_count++ ? ", " : "", i);
+        if (heads > 1) repeated = i;
+    }
+    if (!unused_count) return;
+    dc_complain(last, "mask", DC_CODE_ANCHOR_UNUSED,
+                "no head's mask has anchor%s %s%s; unless iou_thresh lets another anchor take them, Darknet never "
+                "learns the boxes that are nearest to an unused one",
+                unused_count > 1 ? "s" : "", unused,
+                repeated < 0 ? "" : dc_text(last, ", and anchor %d is in more than one", repeated));
+}
+
+/* The loader lays each image's boxes out by the last head's max, and every head steps through them by its own. */
+static void check_max(const dc_node *last) {
+    const dc_node *first = last->network->nodes;
+    const dc_node *odd = NULL;
+    int largest_max = 0;
+    for (const dc_node *head = first; head <= last; head++) {
+        if (!dc_is_head(head) || head->layer.type == DC_LAYER_DETECTION) continue;
+        if (!dc_sure(head, "max")) return;
+        if (dc_int(head, "max") > largest_max) largest_max = dc_int(head, "max");
+        if (!odd && dc_int(head, "max") != dc_int(last, "max")) odd = head;
+    }
+    if (!odd) return;
+    dc_complain(odd, "max", DC_CODE_HEAD_MAX,
+                "max is %d here but %d in the last head (line %d). Darknet's loader lays boxes out by the last head's, "
+                "so in training this one reads other images' boxes, or past them; write max=%d in every head",
+                dc_int(odd, "max"), dc_int(last, "max"), last->layer.line, largest_max);
+    for (const dc_node *head = first; head <= last; head++)
+        if (dc_is_head(head)) dc_set_number(head, "max", largest_max);
+}
+
+static void compare_anchors(const dc_node *head, const dc_node *before) {
     if (!same_lists(head, before, "anchors")) {
         if (!same_lists(head, before, "mask"))
             dc_complain(head, "anchors", DC_CODE_HEAD_ANCHORS | DC_HARMLESS,
@@ -261,8 +339,11 @@ static survey survey_heads(const dc_network *network) {
 void dc_check_heads(dc_network *network) {
     survey all = survey_heads(network);
     const dc_node *before = NULL;
+    const dc_node *last = NULL;
+    int earlier_warnings = network->source.counts[DC_WARNING];
     for (dc_node *head = network->nodes; head < network->nodes + network->size; head++) {
         if (!dc_is_head(head)) continue;
+        last = head;
         int errors = network->source.counts[DC_ERROR];
         if (dc_sure(head, "num") && dc_sure(head, "mask") && check_anchor_count(head, all.last_in_use)) {
             check_mask(head);
@@ -278,4 +359,8 @@ void dc_check_heads(dc_network *network) {
         check_activation(head);
         check_zeros(head);
     }
+    if (!last) return;
+    if (!network->source.counts[DC_ERROR] && network->source.counts[DC_WARNING] == earlier_warnings)
+        check_unused_anchors(last);
+    check_max(last);
 }

@@ -11,19 +11,64 @@ static bool same_size(const dc_flow *a, const dc_flow *b) {
 
 static const char *source_key(const dc_node *node) { return node->layer.type == DC_LAYER_ROUTE ? "layers" : "from"; }
 
-/* A layer near `source`, or near where a lost minus sign would have led, that has the size wanted. */
-static const char *suggest_source(const dc_node *node, const dc_node *source, const dc_node *partner) {
-    int own = node->layer.index, named = source->layer.index;
+/* A layer near `wrong`, or near where a lost minus sign would have led, that `node` could name instead to get the size
+ * of `wanted`; null if there is none. */
+static const dc_node *find_other_source(const dc_node *node, const dc_node *wrong, const dc_node *wanted) {
+    int own = node->layer.index, named = wrong->layer.index;
     for (int i = 0; i <= 2 * NEIGHBOURS; i++) {
         int index = i == 0 ? own - named : named + (i % 2 ? (i + 1) / 2 : -i / 2);
-        if (index < 0 || index >= own || index == partner->layer.index) continue;
+        if (index < 0 || index >= own || index == wanted->layer.index) continue;
         const dc_node *other = &node->network->nodes[index];
-        bool channels = node->layer.type == DC_LAYER_ROUTE || other->out.channels == partner->out.channels;
-        if (channels && same_size(&other->out, &partner->out))
-            return dc_text(node, "; layer %d (%d from here, line %d) is %s", index, index - own, other->layer.line,
-                           dc_size_text(node, &other->out));
+        bool channels = node->layer.type == DC_LAYER_ROUTE || other->out.channels == wanted->out.channels;
+        if (channels && same_size(&other->out, &wanted->out)) return other;
     }
-    return "";
+    return NULL;
+}
+
+static bool names_source(const dc_node *node, const dc_node *source) {
+    for (int i = 0; i < node->layer.source_count; i++)
+        if (node->layer.sources[i] == source->layer.index) return true;
+    return false;
+}
+
+/* Whether `source` ends a branch, which would be lost if `node` named another layer. */
+static bool ends_branch(const dc_node *node, const dc_node *source) {
+    if (source + 1 < node && source[1].layer.type != DC_LAYER_ROUTE) return false;
+    for (const dc_node *other = source + 1; other < node && other <= source + NEIGHBOURS; other++)
+        if (names_source(other, source)) return false;
+    return true;
+}
+
+/* The [route] with one source that starts the branch which ends at `end`, if the branch keeps its size. */
+static const dc_node *find_branch_start(const dc_node *end) {
+    for (const dc_node *node = end; node->layer.index > 0 && end - node < NEIGHBOURS; node--) {
+        if (!same_size(&node->out, &end->out)) break;
+        if (node->layer.source_count)
+            return node->layer.type == DC_LAYER_ROUTE && node->layer.source_count == 1 ? node : NULL;
+    }
+    return NULL;
+}
+
+/* How the side `wrong` could get the size of `wanted` with no branch lost; null if that is not plain. */
+static const char *suggest_for_side(const dc_node *node, const dc_node *wrong, const dc_node *wanted) {
+    if (!ends_branch(node, wrong)) {
+        const dc_node *other = find_other_source(node, wrong, wanted);
+        if (!other) return NULL;
+        return dc_text(node, "; layer %d (%d from here, line %d) is %s", other->layer.index,
+                       other->layer.index - node->layer.index, other->layer.line, dc_size_text(node, &other->out));
+    }
+    const dc_node *start = find_branch_start(wrong);
+    const dc_node *other = start ? find_other_source(start, dc_size_source(start), wanted) : NULL;
+    if (!other) return NULL;
+    return dc_text(node, "; the %s comes from the [route] of line %d, where layers=%d is the %s map",
+                   dc_size_text(node, &wrong->out), start->layer.line, other->layer.index,
+                   dc_size_text(node, &other->out));
+}
+
+static const char *suggest_source(const dc_node *node, const dc_node *source, const dc_node *partner) {
+    const char *advice = suggest_for_side(node, source, partner);
+    if (!advice && ends_branch(node, source)) advice = suggest_for_side(node, partner, source);
+    return advice ? advice : "";
 }
 
 /* The ResNets that pjreddie published halve the map and add channels inside a block, with no projection. */
@@ -32,6 +77,12 @@ static bool is_resnet_shortcut(const dc_node *node, const dc_flow *source) {
     return node->layer.type == DC_LAYER_SHORTCUT && node->layer.source_count == 1 && node->network->classifier &&
            source->channels < in->channels && source->extent[DC_ROWS] == 2LL * in->extent[DC_ROWS] &&
            source->extent[DC_COLUMNS] == 2LL * in->extent[DC_COLUMNS];
+}
+
+/* pjreddie's shortcut takes any two sizes whose ratio, rounded down, is the same along both axes. */
+static bool is_resampled(const dc_flow *a, const dc_flow *b) {
+    return a->extent[DC_ROWS] / b->extent[DC_ROWS] == a->extent[DC_COLUMNS] / b->extent[DC_COLUMNS] &&
+           b->extent[DC_ROWS] / a->extent[DC_ROWS] == b->extent[DC_COLUMNS] / a->extent[DC_COLUMNS];
 }
 
 static void report_sizes(dc_node *node, const dc_node *partner, const dc_node *source) {
@@ -64,6 +115,11 @@ static bool check_sizes(dc_node *node, const dc_node *partner, const dc_node *so
         return false;
     }
     if (same_size(&partner->out, &source->out)) return true;
+    dc_host host = node->network->options.host;
+    if (host == DC_HOST_PJREDDIE && node->layer.type == DC_LAYER_SHORTCUT && is_resampled(&partner->out, &source->out)) {
+        node->unjoinable = true;
+        return false;
+    }
     if (!is_resnet_shortcut(node, &source->out)) {
         report_sizes(node, partner, source);
         return false;
@@ -72,9 +128,10 @@ static bool check_sizes(dc_node *node, const dc_node *partner, const dc_node *so
     if (!node->network->resnet_reported)
         dc_complain(node, "from", DC_CODE_SHORTCUT_STRIDE,
                     "this shortcut adds a %s map to a %s map, as ResNets written for pjreddie's Darknet do, which "
-                    "samples every second pixel; AlexeyAB's Darknet aborts. To run there, give each such shortcut a "
+                    "samples every second pixel; %s. To run there, give each such shortcut a "
                     "1x1 convolution of stride 2",
-                    dc_size_text(node, &source->out), dc_size_text(node, &node->in));
+                    dc_size_text(node, &source->out), dc_size_text(node, &node->in),
+                    host == DC_HOST_HANK_AI ? "hank-ai's Darknet loads it, and adds the wrong pixels" : "AlexeyAB's Darknet aborts");
     node->network->resnet_reported = true;
     return false;
 }

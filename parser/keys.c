@@ -1,12 +1,11 @@
 /* A part's entries as its section's keys: misspelt, repeated, unknown and missing ones. */
-#include "hosts.h"
 #include "model.h"
 
 #include <string.h>
 
 static bool is_exact(const dc_node *node, const dc_entry *entry, const dc_key **key) {
     *key = dc_find_key(node->section, entry->stock_key);
-    if (!*key) *key = dc_find_host_key(node->network->options.host, node->section, entry->stock_key);
+    if (!*key) *key = dc_find_host_key(node->network->source.host, node->layer.type, entry->stock_key);
     return *key;
 }
 
@@ -38,6 +37,13 @@ static void report_duplicate(dc_node *node, dc_value *first, const dc_entry *ent
     dc_value second = peek(node, first->key, entry);
     const char *name = first->key->name;
     int line = first->entry->key_at.line;
+    if (source->host->strict && dc_is_key_to_strict_host(entry)) {
+        dc_report(source, DC_CODE_DUPLICATE_KEY | DC_CRASHES, entry->key_at,
+                  "line %d already sets %s, and %s refuses a repeated key; remove this one, which AlexeyAB's ignores",
+                  line, name, source->host->title);
+        dc_fix_by_commenting(source, entry);
+        return;
+    }
     if (same_values(first, &second)) {
         dc_report(source, DC_CODE_DUPLICATE_KEY | DC_HARMLESS, entry->key_at, "line %d already sets %s to this value",
                   line, name);
@@ -57,14 +63,14 @@ static const char *default_text(const dc_node *node, const dc_key *key) {
     if (key->flags & DC_REQUIRED) return dc_text(node, "fails for lack of %s", key->name);
     if (key->word) return dc_text(node, "uses %s=%s", key->name, key->word);
     if (key->type > DC_FLOAT || key->flags & DC_LAYER_INDEX) return dc_text(node, "goes without %s", key->name);
-    return dc_text(node, "uses %s=%g", key->name, dc_layer_float(&node->layer, key->name));
+    return dc_text(node, "uses %s=%g", key->name, dc_stock_number(node, key->name));
 }
 
-static bool is_default(const dc_node *node, const dc_value *value) {
+bool dc_is_default(const dc_node *node, const dc_value *value) {
     const dc_key *key = value->key;
-    if (value->unknown || key->flags & DC_LAYER_INDEX) return false;
+    if (value->unknown || key->flags & DC_LAYER_INDEX || !dc_sure(node, key->like)) return false;
     if (key->word) return strcmp(key->word, value->string) == 0;
-    return key->type <= DC_FLOAT && value->numbers[0] == dc_layer_float(&node->layer, key->name);
+    return key->type <= DC_FLOAT && value->numbers[0] == dc_stock_number(node, key->name);
 }
 
 static const char *describe_flaw(dc_node *node, const dc_entry *entry) {
@@ -100,9 +106,24 @@ static int cost_of_losing(const dc_node *node, const dc_value *meant) {
     const dc_key *key = meant->key;
     bool spoils_section =
         meant->entry->key_flaw == DC_FLAW_SHARED_LINE && meant->entry->key_at.line == node->part->at.line;
-    if (!spoils_section && is_default(node, meant)) return DC_HARMLESS;
+    if (!spoils_section && dc_is_default(node, meant)) return DC_HARMLESS;
     bool no_default = key->type == DC_INTEGER && key->range && !key->like && key->fallback < key->range->least;
     return spoils_section || no_default || key->flags & DC_REQUIRED ? DC_CRASHES : 0;
+}
+
+static bool is_refused(const dc_node *node, const dc_entry *entry) {
+    return node->network->source.host->strict && dc_is_key_to_strict_host(entry);
+}
+
+/* Answers the problem just reported by spelling the key right, and goes on as if it were. */
+static void bind_meant(dc_node *node, dc_value meant) {
+    dc_source *source = &node->network->source;
+    fix_key(node, meant.key, meant.entry);
+    dc_value *value = dc_allocate(&source->arena, 1, sizeof *value);
+    *value = meant;
+    value->next = node->values;
+    node->values = value;
+    dc_check_range(source, value);
 }
 
 /* An entry that Darknet does not see, but whose key is plain. */
@@ -111,6 +132,17 @@ static void bind_misread(dc_node *node, const dc_key *key, const dc_entry *entry
     int code = entry->key_flaw ? DC_CODE_KEY_SYNTAX : DC_CODE_MISSPELT_KEY;
     const dc_value *set = dc_value_of(node, key->name);
     dc_value meant = peek(node, key, entry);
+    if (is_refused(node, entry)) {
+        dc_report(source, code | DC_CRASHES, entry->key_at, "%s, so %s refuses this; %s", describe_flaw(node, entry),
+                  source->host->title,
+                  set ? dc_text(node, "remove it, as line %d sets %s", set->entry->key_at.line, key->name)
+                      : dc_text(node, "write %s=%.40s", key->name, entry->value));
+        if (set)
+            dc_fix_by_commenting(source, entry);
+        else
+            bind_meant(node, meant);
+        return;
+    }
     if (set) {
         bool harmless = same_values(set, &meant) || strcasecmp(entry->key, key->name) != 0;
         dc_report(source, code | (harmless ? DC_HARMLESS : 0), entry->key_at,
@@ -121,13 +153,10 @@ static void bind_misread(dc_node *node, const dc_key *key, const dc_entry *entry
     code |= cost_of_losing(node, &meant);
     dc_report(source, code, entry->key_at, "%s, so Darknet ignores this and %s; write %s=%.40s",
               describe_flaw(node, entry), default_text(node, key), key->name, *entry->value ? entry->value : "VALUE");
-    fix_key(node, key, entry);
-    if (source->as_darknet && !(code & DC_CRASHES)) return;
-    dc_value *value = dc_allocate(&source->arena, 1, sizeof *value);
-    *value = meant;
-    value->next = node->values;
-    node->values = value;
-    dc_check_range(source, value);
+    if (source->as_darknet && !(code & DC_CRASHES))
+        fix_key(node, key, entry);
+    else
+        bind_meant(node, meant);
 }
 
 static bool is_fork_key(const char *name) {
@@ -139,7 +168,12 @@ static bool is_fork_key(const char *name) {
 static void report_unknown(dc_node *node, const dc_entry *entry) {
     dc_source *source = &node->network->source;
     const dc_section *home;
-    if (entry->key_flaw == DC_FLAW_NO_EQUALS || entry->key_flaw == DC_FLAW_COLON || !*entry->key) {
+    if (is_refused(node, entry)) {
+        dc_report(source, DC_CODE_UNKNOWN_KEY | DC_CRASHES, entry->key_at,
+                  "[%s] has no key '%.40s', and %s refuses any key that it does not read; remove the line",
+                  node->section->name, entry->key, source->host->title);
+        dc_fix_by_commenting(source, entry);
+    } else if (entry->key_flaw == DC_FLAW_NO_EQUALS || entry->key_flaw == DC_FLAW_COLON || !*entry->key) {
         dc_span line = entry->key_at;
         line.end = entry->value_at.end;
         dc_report(source, DC_CODE_STRAY_LINE, line,
@@ -152,7 +186,7 @@ static void report_unknown(dc_node *node, const dc_entry *entry) {
         dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at,
                   "[avgpool] has no key '%s': Darknet averages the whole map. For a window, use [local_avgpool]",
                   entry->key);
-    } else if (is_fork_key(entry->key)) {
+    } else if (is_fork_key(entry->key) && node->network->options.host == DC_HOST_ALEXEYAB) {
         dc_report(source, DC_CODE_UNKNOWN_KEY, entry->key_at,
                   "'%s' belongs to another fork of Darknet, pjreddie's; AlexeyAB's ignores it", entry->key);
     } else if (node->section != &dc_data_section && dc_find_key_anywhere(entry->key, &home)) {
@@ -216,8 +250,11 @@ void dc_bind_keys(dc_node *node) {
             report_unknown(node, entry);
     }
     DC_EACH_KEY(row, node->section) {
-        if (row->flags & (DC_REQUIRED | DC_EXPECTED) && !dc_value_of(node, row->name)) report_missing(node, row);
+        bool wanted = row->flags & (DC_REQUIRED | DC_EXPECTED) &&
+                      dc_host_reads(node->network->source.host, node->layer.type, row);
+        if (wanted && !dc_value_of(node, row->name)) report_missing(node, row);
     }
+    dc_check_host_keys(node);
     for (const dc_value *value = node->values; value; value = value->next) {
         if (value->unknown) node->unknown |= value->key->flags & DC_SETS_SHAPE;
         if (value->doubtful) node->doubt |= value->key->flags & DC_SETS_SHAPE;

@@ -193,7 +193,7 @@ void dc_measure(dc_network *network) {
     double images = dc_network_mini_batch(network), workspace = 0;
     double copies = dc_int(net, "adam") ? 5 : 3; /* values, updates and their moving average; Adam's two moments */
     dc_totals *totals = &network->totals;
-    network->layout_known = network->size > 0;
+    network->layout_known = network->size > 0 && !network->has_unmodelled;
     for (dc_node *node = network->nodes; node < network->nodes + network->size; node++) {
         dc_layer *layer = &node->layer;
         builder b = {.node = node, .part = ""};

@@ -14,6 +14,7 @@ typedef struct dc_value {
     bool doubtful; /* one of two readings */
     int count;     /* numbers: 1 unless it is a list */
     double *numbers;
+    const double *stock_numbers; /* as Darknet reads them; null if it does not see the key */
     const char *string;
 } dc_value;
 
@@ -58,6 +59,7 @@ struct dc_network {
     } misfit;
     const dc_node *classifier; /* the last [softmax] of a network with no heads */
     bool resnet_reported;
+    bool has_unmodelled; /* a section or key that only the host knows */
     bool layout_known; /* whether every layer's tensors are */
     int64_t saved_bytes, loaded_bytes;
     double bytes_per_class;
@@ -77,6 +79,10 @@ void dc_check_join(dc_node *node);
 void dc_check_options(dc_network *network);
 void dc_check_heads(dc_network *network);
 void dc_check_training(dc_network *network);
+void dc_check_host_section(dc_node *node);
+void dc_check_host_keys(dc_node *node);
+void dc_check_host_network(dc_network *network);
+void dc_leave_unmodelled(dc_node *node, dc_span at);
 void dc_measure(dc_network *network);
 
 /* Each fills a value whose key and entry are set. The first reports where Darknet reads it otherwise, and returns
@@ -87,6 +93,10 @@ void dc_check_range(dc_source *source, dc_value *value);
 
 const dc_value *dc_value_of(const dc_node *node, const char *key); /* null if the file does not set it */
 static inline int dc_int(const dc_node *node, const char *key) { return dc_layer_int(&node->layer, key); }
+/* Whether Darknet, not seeing this value, ends up with the same. */
+bool dc_is_default(const dc_node *node, const dc_value *value);
+/* The number that Darknet ends up with, mistakes included. */
+double dc_stock_number(const dc_node *node, const char *key);
 /* Whether the key, set or not, has a value that no error touches. */
 bool dc_sure(const dc_node *node, const char *key);
 /* The key's value, or the section's name if the file does not set it. */
@@ -94,6 +104,11 @@ dc_span dc_where(const dc_node *node, const char *key);
 void dc_complain(const dc_node *node, const char *key, int code, const char *format, ...) DC_PRINTF(4);
 /* The fix for the problem just reported, if the file sets that key. */
 void dc_fix_number(const dc_node *node, const char *key, double number);
+/* The section that holds this line; [net] for any line above the first layer. */
+const dc_node *dc_node_at_line(const dc_network *network, int line);
+/* Changes to the text that give a key this value, adding its line where it has none. */
+void dc_set_text(const dc_node *node, const char *key, const char *text);
+void dc_set_number(const dc_node *node, const char *key, double number);
 /* Puts what the layer gives (DC_SETS_...) in doubt, if the problem just reported is an error. After a warning the
  * network is still used, so every later rule must run. */
 void dc_doubt(dc_node *node, int what);
@@ -124,6 +139,9 @@ void dc_explain_size(dc_network *network);
 int dc_working_step(dc_network *network, int step);
 
 bool dc_is_head(const dc_node *node);
+/* Whether every head has the same anchors and a mask that picks from them. */
+bool dc_heads_share_anchors(const dc_network *network);
+bool dc_anchor_is_used(const dc_network *network, int anchor);
 /* The values that a head takes, for each pixel or (for [detection]) in all, with this many classes. */
 double dc_head_inputs(const dc_node *head, double classes);
 double dc_inputs_per_class(const dc_node *head);

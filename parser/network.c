@@ -45,6 +45,7 @@ static dc_status parse(void *context) {
     dc_check_options(network);
     dc_check_heads(network);
     dc_check_training(network);
+    dc_check_host_network(network);
     dc_measure(network);
     make_clean_text(network);
     return source->counts[DC_ERROR] ? DC_INVALID : DC_OK;
@@ -56,6 +57,7 @@ dc_status dc_network_parse(const char *text, size_t size, const char *name, cons
     if (!network) return DC_NO_MEMORY;
     if (options) network->options = *options;
     if (!dc_host_name(network->options.host)) network->options.host = DC_HOST_ALEXEYAB;
+    network->source.host = &dc_hosts[network->options.host];
     network->source.as_darknet = network->options.as_darknet;
     network->source.lenient_anchors = network->options.lenient_anchors;
     network->source.diagnostics = diagnostics;

@@ -31,12 +31,13 @@ static double override_of(const dc_layer *layer, const char *key) {
     return strcmp(key, "width") == 0 ? options->width : strcmp(key, "height") == 0 ? options->height : 0;
 }
 
-double dc_layer_float(const dc_layer *layer, const char *key) {
+static double number_of(const dc_layer *layer, const char *key, bool as_stock) {
     double sum = 0, factor = 1; /* A default may follow another key, whose default may follow a third. */
     for (;;) {
         if (override_of(layer, key) > 0) return sum + factor * override_of(layer, key);
-        const dc_value *value = known_value(layer, key);
-        if (value) return value->count ? sum + factor * value->numbers[0] : 0;
+        const dc_value *value = as_stock ? dc_value_of(node_of(layer), key) : known_value(layer, key);
+        if (as_stock && value && value->stock_numbers) return sum + factor * value->stock_numbers[0];
+        if (!as_stock && value) return value->count ? sum + factor * value->numbers[0] : 0;
         const dc_key *row = dc_find_key(node_of(layer)->section, key);
         if (!row) return 0;
         sum += factor * row->fallback;
@@ -46,6 +47,10 @@ double dc_layer_float(const dc_layer *layer, const char *key) {
         if (!dc_find_key(node_of(layer)->section, key)) layer = &node_of(layer)->network->nodes[-1].layer;
     }
 }
+
+double dc_layer_float(const dc_layer *layer, const char *key) { return number_of(layer, key, false); }
+
+double dc_stock_number(const dc_node *node, const char *key) { return number_of(&node->layer, key, true); }
 
 int dc_layer_int(const dc_layer *layer, const char *key) {
     return (int)fmax(INT_MIN, fmin(dc_layer_float(layer, key), INT_MAX));
@@ -88,6 +93,29 @@ void dc_complain(const dc_node *node, const char *key, int code, const char *for
 void dc_fix_number(const dc_node *node, const char *key, double number) {
     if (dc_value_of(node, key) && number <= INT_MAX)
         dc_fix(&node->network->source, dc_where(node, key), dc_text(node, "%.0f", number));
+}
+
+const dc_node *dc_node_at_line(const dc_network *network, int line) {
+    const dc_node *node = &network->nodes[network->size - 1];
+    while (node >= network->nodes && node->layer.line > line) node--;
+    return node;
+}
+
+void dc_set_text(const dc_node *node, const char *key, const char *text) {
+    dc_source *source = &node->network->source;
+    dc_span at = dc_where(node, key);
+    if (dc_value_of(node, key)) {
+        dc_add_change(source, at, text);
+    } else if (node->part->stock) {
+        int indent = (int)strspn(at.line_start, " \t");
+        at.start = at.end = dc_line_end(at);
+        dc_add_change(source, at, dc_text(node, "%s%.*s%s=%s", source->newline, indent, at.line_start, key, text));
+    }
+}
+
+void dc_set_number(const dc_node *node, const char *key, double number) {
+    const dc_value *value = known_value(&node->layer, key);
+    if (!value || value->numbers[0] != number) dc_set_text(node, key, dc_text(node, "%.0f", number));
 }
 
 void dc_doubt(dc_node *node, int what) {

@@ -54,16 +54,16 @@ static void check_convolution(dc_node *node) {
 static void check_shortcut_weights(const dc_node *node) {
     bool weighted = strcmp(dc_layer_string(&node->layer, "weights_type"), "none") != 0;
     bool normalised = strcmp(dc_layer_string(&node->layer, "weights_normalization"), "none") != 0;
-    if (weighted && !normalised && dc_sure(node, "weights_normalization"))
+    if (weighted && !normalised && node->network->options.host == DC_HOST_ALEXEYAB && dc_sure(node, "weights_normalization"))
         dc_complain(node, "weights_type", DC_CODE_MISSING_KEY,
                     "Darknet refuses weights_type without weights_normalization=relu or weights_normalization=softmax");
 }
 
 /* Darknet's activate() lacks these, and only some layers make up for it. */
-static bool computes_zero(const dc_layer *layer) {
+static bool computes_zero(const dc_layer *layer, dc_host host) {
     const char *name = layer->activation;
     if (!name) return false;
-    if (strcmp(name, "relu6") == 0) return true;
+    if (strcmp(name, "relu6") == 0) return host == DC_HOST_ALEXEYAB;
     if (layer->type == DC_LAYER_CONVOLUTIONAL || layer->type == DC_LAYER_CRNN || layer->type == DC_LAYER_CONV_LSTM)
         return false;
     if (strcmp(name, "swish") == 0 || strcmp(name, "mish") == 0) return layer->type != DC_LAYER_SHORTCUT;
@@ -86,14 +86,15 @@ void dc_check_options(dc_network *network) {
         referenced(node, "embedding_layer", DC_LAYER_CONVOLUTIONAL);
         referenced(node, "yolo_layer", DC_LAYER_YOLO);
         any_image |= counts_as_image(node);
-        if (zero_reported || !computes_zero(&node->layer)) continue;
+        if (zero_reported || !computes_zero(&node->layer, network->options.host)) continue;
         dc_complain(node, "activation", DC_CODE_DARKNET_FAULT,
                     "without darkconv's plugin, Darknet's CPU code gives 0 for activation=%s in [%s]",
                     node->layer.activation, node->section->name);
         zero_reported = true;
     }
-    if (!any_image && network->size && !network->source.counts[DC_ERROR])
-        dc_complain(&network->nodes[-1], NULL, DC_CODE_DARKNET_FAULT,
-                    "no layer takes an image wider and higher than 1, which makes AlexeyAB's Darknet divide by zero as "
-                    "it loads; pjreddie's runs it");
+    dc_host host = network->options.host;
+    if (!any_image && network->size && !network->source.counts[DC_ERROR] && host != DC_HOST_PJREDDIE)
+        dc_complain(&network->nodes[-1], NULL, DC_CODE_DARKNET_FAULT | (host == DC_HOST_HANK_AI ? DC_CRASHES : 0),
+                    "no layer takes an image wider and higher than 1, which makes %s divide by zero as it loads; "
+                    "pjreddie's runs it", network->source.host->title);
 }

@@ -146,6 +146,32 @@ static dc_span find_separator(dc_span code, dc_flaw *flaw) {
     return separator;
 }
 
+/* A strict host keeps the spaces inside a value, and ends it at a #. */
+static const char *strict_value(dc_source *source, dc_span separator) {
+    dc_span value = trimmed(separator, separator.end, separator.end + strcspn(separator.end, "#\n"));
+    return value.start < value.end ? dc_copy_text(&source->arena, value.start, (size_t)(value.end - value.start)) : NULL;
+}
+
+/* One word, '=' and a value, before any #. */
+static bool is_strict_key(const char *line) {
+    const char *word = line + strspn(line, " \t");
+    size_t length = strcspn(word, "#= \t\r\n");
+    const char *equals = word + length + strspn(word + length, " \t");
+    return length && *equals == '=' && !strchr("#\n", equals[1 + strspn(equals + 1, " \t\r")]);
+}
+
+bool dc_is_key_to_strict_host(const dc_entry *entry) {
+    return entry->key_flaw != DC_FLAW_SHARED_LINE && is_strict_key(entry->key_at.start);
+}
+
+void dc_fix_by_commenting(dc_source *source, const dc_entry *entry) {
+    bool shares_line = entry->key_flaw == DC_FLAW_SHARED_LINE || (entry->next && entry->next->key_flaw == DC_FLAW_SHARED_LINE);
+    if (shares_line || entry->value_flaw == DC_FLAW_WRAPPED || entry->value_flaw == DC_FLAW_ARRAY) return;
+    dc_span start = entry->key_at;
+    start.end = start.start;
+    dc_fix(source, start, "# ");
+}
+
 /* entry = key "=" value [comment]. `stock` is the line as Darknet sees it; null if it sees no key here. */
 static void read_entries(reader *r, dc_span code, dc_span comment, char *stock) {
     for (int count = 1; code.start < code.end; count++, stock = NULL) {
@@ -166,14 +192,22 @@ static void read_entries(reader *r, dc_span code, dc_span comment, char *stock) 
         entry->stock_key = equals ? stock : "";
         if (equals) *equals = '\0';
         if (equals && equals[1]) entry->stock_value = equals + 1;
+        if (equals && r->source->host->strict) entry->stock_value = strict_value(r->source, separator);
         if (code.start < code.end) entry->stock_value = stock_text(r->source, entry->value_at); /* reported once */
     }
 }
 
+/* "[ 14.  14.]]" or "[14, 14],": a row of an array as NumPy, PyTorch or Python prints it, or the bracket that ends one. */
+static bool is_array_row(dc_span code) {
+    size_t length = (size_t)(code.end - code.start);
+    bool digit_or_end = *code.start == ']' || strcspn(code.start, "0123456789") < length;
+    return strchr("[]", *code.start) && digit_or_end && strspn(code.start, "0123456789+-.,e[]() \t") >= length;
+}
+
 static bool continue_list(reader *r, dc_span code) {
     dc_entry *entry = r->entry;
-    if (!entry || entry->value_at.line + r->wrapped_lines + 1 != code.line || !is_numbers(code.start, code.end))
-        return false;
+    if (!entry || entry->value_at.line + r->wrapped_lines + 1 != code.line) return false;
+    if (!is_numbers(code.start, code.end) && !is_array_row(code)) return false;
     bool room =
         r->wrapped_lines < MOST_WRAPPED_LINES && entry->value_at.end - entry->value_at.start < MOST_WRAPPED_BYTES;
     bool open = room && *entry->key && entry->comment_at.start == entry->comment_at.end;
@@ -182,7 +216,7 @@ static bool continue_list(reader *r, dc_span code) {
     r->wrapped_lines++;
     entry->value = dc_format(&r->source->arena, "%s %s", entry->value, meant_text(r->source, code));
     entry->value_at.end = code.end;
-    entry->value_flaw = DC_FLAW_WRAPPED;
+    if (entry->value_flaw != DC_FLAW_ARRAY) entry->value_flaw = *code.start == '[' ? DC_FLAW_ARRAY : DC_FLAW_WRAPPED;
     return true;
 }
 
@@ -233,14 +267,19 @@ static void report_false_blank(reader *r, dc_span line, dc_span comment) {
 }
 
 static void read_line(reader *r, dc_span line) {
+    if (r->source->host->strict && line.start < line.end && strchr(";/", *line.start) && is_strict_key(line.start)) {
+        dc_span mark = {.start = line.start, .end = line.start + strspn(line.start, ";/"), .line_start = line.line_start, .line = line.line};
+        dc_report(r->source, DC_CODE_STRAY_LINE | DC_CRASHES, mark, "%s takes this line for a key, and refuses it; a comment starts with #", r->source->host->title);
+        dc_fix(r->source, mark, "#");
+        return;
+    }
     if (line.start == line.end || *line.start == '#' || *line.start == ';') return;
     dc_span comment = find_comment(line), code = trimmed(line, line.start, comment.start);
     const char *meant = meant_text(r->source, code);
     char *stock = stock_text(r->source, line);
     if (!*meant)
         report_false_blank(r, line, comment);
-    else if (!read_section(r, code, comment, meant, stock) &&
-             (isalpha((unsigned char)*meant) || !continue_list(r, code)))
+    else if (!continue_list(r, code) && !read_section(r, code, comment, meant, stock))
         read_entries(r, code, comment, stock);
 }
 

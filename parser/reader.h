@@ -13,6 +13,7 @@ typedef enum dc_flaw {
     DC_FLAW_SHARED_LINE, /* the second key on a line */
     DC_FLAW_BRACKET,     /* a section name without both its brackets */
     DC_FLAW_WRAPPED,     /* a list that goes on in the next line */
+    DC_FLAW_ARRAY,       /* the same, in rows that start with a bracket, as NumPy prints them */
 } dc_flaw;
 
 typedef struct dc_entry {
@@ -39,6 +40,11 @@ dc_span dc_first_line(const dc_source *source);
 
 /* The first part has no name, and holds whatever comes before any section. Null, reported, if nothing can be read. */
 dc_part *dc_read_parts(dc_source *source);
+
+/* Whether a strict host takes the entry's line for a key at all. */
+bool dc_is_key_to_strict_host(const dc_entry *entry);
+/* The fix for the problem just reported, where that is to make the entry's line a comment. */
+void dc_fix_by_commenting(dc_source *source, const dc_entry *entry);
 
 /* The first look-alike in a span, such as "the character U+FF0C, which only looks like ','". */
 const char *dc_describe_lookalike(dc_source *source, dc_span span);

@@ -172,8 +172,8 @@ static const dc_key convolutional_first[] = {FILTERS, KERNEL(1, DC_EXPECTED), AC
 
 static const dc_key convolutional_rest[] = {
     ANTIALIASING,
-    INT("share_index", 0, "Earlier convolution whose weights this one uses.", .flags = DC_LAYER_INDEX),
-    SWITCH("cbn", 0, "Batch norm with statistics gathered across mini-batches."),
+    INT("share_index", 0, "Earlier convolution whose weights this one uses.", .flags = DC_LAYER_INDEX | DC_CHANGES_OUTPUT),
+    SWITCH("cbn", 0, "Batch norm with statistics gathered across mini-batches.", .flags = DC_CHANGES_OUTPUT),
     SWITCH("binary", 0, "One-bit weights."),
     SWITCH("bin_output", 0, "One-bit output, for an `xnor` layer that follows."),
     SWITCH("flipped", 0, "The weights file holds this layer transposed."),
@@ -183,7 +183,7 @@ static const dc_key convolutional_rest[] = {
     SWITCH("stretch_sway", 0, "Both `stretch` and `sway`."),
     FLOAT("angle", 15, "Degrees by which `sway` turns."),
     SWITCH("grad_centr", 0, "Centre each filter's gradient."),
-    SWITCH("coordconv", 0, "Overwrite the first output channels with coordinates."),
+    SWITCH("coordconv", 0, "Overwrite the first output channels with coordinates.", .flags = DC_CHANGES_OUTPUT),
     FLOAT("assisted_excitation", 0, "Boost outputs inside true boxes early in training."),
     FLOAT("reverse", 0, "Mix of a reversed gradient."),
     FLOAT("dot", 0, "Read, and never used."),
@@ -236,7 +236,7 @@ static const dc_key yolo[] = {
     CLS_NORMALIZER,
     FLOAT("delta_normalizer", 1, "Weight of the whole loss.", .range = &not_negative),
     MAX_DELTA,
-    FLOAT("scale_x_y", 1, "Lets a box's centre reach its cell's edges.", .range = &positive),
+    FLOAT("scale_x_y", 1, "Lets a box's centre reach its cell's edges.", .range = &positive, .flags = DC_CHANGES_OUTPUT),
     SWITCH("objectness_smooth", 0, "Objectness learns the overlap, not 1."),
     FRACTION("label_smooth_eps", 0, "Label smoothing."),
     KEY(DC_INTEGERS, "counters_per_class", "Examples of each class, to weigh rare ones up.", .flags = DC_STOPS_AT_HASH),
@@ -302,7 +302,8 @@ const dc_section dc_sections[DC_LAYER_TYPE_COUNT] = {
         LAYER(KEYS(
             FROM(DC_INTEGERS, "Layers to add."),
             ACTIVATION("linear", 0),
-            WORD("weights_type", "none", weight_types, "Learn a weight for each input, or each of its channels."),
+            WORD("weights_type", "none", weight_types, "Learn a weight for each input, or each of its channels.",
+                 .flags = DC_CHANGES_OUTPUT),
             WORD("weights_normalization", "none", weight_norms, "How those weights are made to sum to 1.")))},
     [DC_LAYER_SCALE_CHANNELS] = {"scale_channels", NULL, "Multiplies an earlier layer by one value per channel.",
         LAYER(KEYS(
@@ -352,7 +353,7 @@ const dc_section dc_sections[DC_LAYER_TYPE_COUNT] = {
         LAYER(yolo, KEYS(
             ANCHORS(DC_STOPS_AT_HASH | DC_OPEN_ENDED),
             WORD("nms_kind", "default", suppressions, "How overlapping detections are suppressed."),
-            SWITCH("new_coords", 0, "Scaled-YOLOv4's boxes; the layer before must be logistic."),
+            SWITCH("new_coords", 0, "Scaled-YOLOv4's boxes; the layer before must be logistic.", .flags = DC_CHANGES_OUTPUT),
             FOCAL_LOSS,
             SWITCH("show_details", 1, "Print this head's losses."),
             INT("embedding_layer", 0, "Layer with an embedding for each box, for tracking.", .flags = DC_LAYER_INDEX),
@@ -426,6 +427,9 @@ const dc_fork_section dc_fork_sections[] = {
     {"yolo4", "use [yolo]", true},
     {"channel_shuffle", NULL, true},
     {"channel_slice", "use [route] with groups and group_id", false},
+    {"route_lhalf", "use [route] with groups=2 and group_id=0, which takes the first half of the channels", false},
+    {"route2", "use [route]", false},
+    {"route3", "use [route]", false},
     {"implicit_add", "the nearest here is [implicit]", false},
     {"implicit_mul", "the nearest here is [implicit]", false},
     {"shift_channels", NULL, false},

@@ -245,7 +245,7 @@ static void check_parts(const dc_node *node) {
 static void check_not_empty(const dc_node *node) {
     const dc_network *network = node->network;
     bool error_pending = network->misfit.node && network->misfit.code != DC_CODE_STRIDE;
-    if (dc_volume(&node->out) || network->source.counts[DC_ERROR] || error_pending) return;
+    if (dc_volume(&node->out) || network->source.counts[DC_ERROR] || error_pending || network->has_unmodelled) return;
     dc_complain(
         node, NULL, DC_CODE_KERNEL_SIZE,
         "[%s] leaves nothing of its %s input, so Darknet builds an empty layer and fails; it needs a larger input",

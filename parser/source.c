@@ -64,16 +64,21 @@ static const char *line_with(dc_source *source, dc_span span, const char *text, 
 }
 
 void dc_fix(dc_source *source, dc_span span, const char *text) {
-    bool one_line = source->last_stored && span.end <= dc_line_end(span) && !strchr(text, '\n');
-    record_fix(source, span, text, one_line ? line_with(source, span, text, dc_line_end(span)) : NULL);
+    bool one_line = source->last_stored && !strchr(text, '\n');
+    const char *line_end = span.end <= dc_line_end(span) ? dc_line_end(span) : span.end;
+    record_fix(source, span, text, one_line ? line_with(source, span, text, line_end) : NULL);
 }
 
-void dc_fix_by_deleting(dc_source *source, dc_span span) {
+static dc_span whole_line(dc_span span) {
     span.start = span.line_start;
     span.end = strchrnul(span.start, '\n');
     if (*span.end) span.end++;
-    record_fix(source, span, "", "");
+    return span;
 }
+
+void dc_delete_line(dc_source *source, dc_span span) { dc_add_change(source, whole_line(span), ""); }
+
+void dc_fix_by_deleting(dc_source *source, dc_span span) { record_fix(source, whole_line(span), "", ""); }
 
 void dc_fix_by_lifting(dc_source *source, dc_span span, const char *text, dc_span comment) {
     const char *line = line_with(source, span, text, span.end);

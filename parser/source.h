@@ -5,6 +5,7 @@
 #include "arena.h"
 #include "codes.h"
 #include "diagnostics.h"
+#include "hosts.h"
 
 typedef struct dc_change {
     struct dc_change *next;
@@ -19,6 +20,7 @@ typedef struct dc_source {
     size_t size;
     const char *newline; /* as this file writes it */
     bool recoded;        /* `text` is not the file's bytes */
+    const dc_host_rules *host;
     bool as_darknet, lenient_anchors;
     dc_diagnostics *diagnostics;
     int counts[DC_ERROR + 1];
@@ -42,6 +44,7 @@ void dc_fix_by_lifting(dc_source *source, dc_span span, const char *text, dc_spa
 
 /* A change that answers no diagnostic. */
 void dc_add_change(dc_source *source, dc_span span, const char *text);
+void dc_delete_line(dc_source *source, dc_span span);
 /* The source's text with `changes` made, in `arena`. Of two that overlap, the first in the file is made. */
 char *dc_apply_changes(dc_arena *arena, const dc_source *source, const dc_change *changes, bool only_for_loading);
 

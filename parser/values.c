@@ -75,6 +75,14 @@ static reading repair_number(dc_source *source, const dc_key *key, char *text) {
     return (reading){.cause = "is more than one plain number", .right = text};
 }
 
+/* "2,1" or "3x1" */
+static bool is_pair(const char *text) {
+    size_t first = strspn(text, DIGITS);
+    size_t gap = strspn(text + first, ", x");
+    const char *second = text + first + gap;
+    return first && gap && *second && !second[strspn(second, DIGITS)];
+}
+
 static reading read_number(dc_source *source, dc_value *value) {
     const char *given = value->entry->value;
     char *text = without(source, given + (*given == '='), "\"[]()");
@@ -87,7 +95,7 @@ static reading read_number(dc_source *source, dc_value *value) {
     value->count = 1;
     if (!parse_number(text, strlen(text), number)) r = repair_number(source, value->key, text);
     if (!r.right || !parse_number(r.right, strlen(r.right), number))
-        r = (reading){.cause = "is not a number"};
+        r = (reading){.cause = is_pair(text) ? "is two numbers, but this key takes one" : "is not a number"};
     else if (misfit(value->key, *number))
         r = (reading){.cause = misfit(value->key, *number)};
     else if (is_whole(value->key) && strpbrk(r.right, "eE"))
@@ -112,15 +120,17 @@ static const char *list_gap_flaw(const char *gap, size_t length, bool inner) {
 static reading read_list(dc_source *source, dc_value *value) {
     static const char gaps[] = ", ;\"'[]()";
     const char *text = value->entry->value;
+    if (isalpha((unsigned char)*text) && strstr(text, "([")) text = strstr(text, "(["); /* array([[10, 14], ...]) */
     size_t size = strlen(text);
     char *right = dc_allocate(&source->arena, size + 1, 1), *out = right;
+    bool printed_array = value->entry->value_flaw == DC_FLAW_ARRAY;
     reading r = {.right = right, .code = DC_CODE_BAD_LIST};
     value->numbers = dc_allocate(&source->arena, size / 2 + 1, sizeof(double));
     for (;;) {
         size_t gap = strspn(text, gaps), length = strcspn(text + gap, gaps);
         if (!r.cause) r.cause = list_gap_flaw(text, gap, value->count && length);
         if (!length) break;
-        if (value->count) out = stpcpy(out, gap > 1 && text[gap - 1] == ' ' ? ", " : ",");
+        if (value->count) out = stpcpy(out, gap > 1 && text[gap - 1] == ' ' && !printed_array ? ", " : ",");
         text += gap;
         char *token = out;
         if (length == 1 && *text == '-' && text[1] == ' ') { /* Darknet drops the space too. */
@@ -138,6 +148,7 @@ static reading read_list(dc_source *source, dc_value *value) {
     }
     if (!value->count) return (reading){"holds no number", NULL, r.code};
     if (value->entry->value_flaw == DC_FLAW_WRAPPED) r.cause = "goes on in the next line";
+    if (printed_array) r.cause = "is an array printed over several lines";
     return r;
 }
 
@@ -158,8 +169,26 @@ static reading read_word(dc_source *source, dc_value *value) {
                                                              : "is not a name that Darknet knows";
         if (synonym && synonym->fork) r = (reading){"belongs to another fork of Darknet", r.right, DC_CODE_FORK_VALUE};
     }
+    if (r.right && dc_is_listed(source->host->lacking_words, r.right)) {
+        r = (reading){.cause = dc_format(&source->arena, "is not in %s", source->host->title), .code = DC_CODE_FORK_VALUE};
+    }
     value->string = r.right;
     return r;
+}
+
+/* The value's numbers, each with as few decimals as give the same float. */
+static const char *in_plain_digits(dc_source *source, const dc_value *value) {
+    enum { MOST_DECIMALS = 50, MOST_BYTES = 100 };
+    char *text = dc_allocate(&source->arena, (size_t)value->count, MOST_BYTES);
+    char *end = text;
+    for (int i = 0; i < value->count; i++) {
+        if (i) *end++ = ',';
+        int decimals = 0;
+        do snprintf(end, MOST_BYTES - 1, "%.*f", decimals++, value->numbers[i]);
+        while ((float)strtod(end, NULL) != (float)value->numbers[i] && decimals < MOST_DECIMALS);
+        end += strlen(end);
+    }
+    return text;
 }
 
 static reading read_meant(dc_source *source, dc_value *value) {
@@ -178,6 +207,10 @@ static reading read_meant(dc_source *source, dc_value *value) {
     else
         r = value->key->type <= DC_FLOAT ? read_number(source, value) : read_list(source, value);
     value->unknown = !r.right;
+    if (source->host->strict && r.right && value->numbers && strpbrk(r.right, "eE+")) {
+        r.right = in_plain_digits(source, value);
+        if (!r.cause) r.cause = "has an exponent or a plus sign";
+    }
     return r;
 }
 
@@ -195,6 +228,23 @@ static void read_stock_numbers(dc_source *source, dc_value *value, const char *t
     }
 }
 
+/* A strict host takes one number only in plain digits. In a list it picks out each run of them, whatever is between. */
+static void read_strict_numbers(dc_source *source, dc_value *value, const char *text) {
+    const char *plain = value->key->type == DC_INTEGERS ? DIGITS "-" : DIGITS "-.";
+    value->numbers = dc_allocate(&source->arena, strlen(text) / 2 + 1, sizeof(double));
+    if (value->key->type <= DC_FLOAT && text[strspn(text, plain)]) text = "";
+    for (text += strcspn(text, plain); *text; text += strcspn(text, plain)) {
+        size_t length = strspn(text, plain);
+        const char *run = dc_copy_text(&source->arena, text, length);
+        char *end;
+        double number = fmax(-FLT_MAX, fmin(strtod(run, &end), FLT_MAX));
+        if (end == run) break;
+        value->numbers[value->count++] = is_whole(value->key) ? trunc(fmax(INT_MIN, fmin(number, INT_MAX))) : number;
+        text += length;
+    }
+    value->unknown = !value->count;
+}
+
 static dc_value read_stock(dc_source *source, const dc_value *meant) {
     const dc_key *key = meant->key;
     const char *text = meant->entry->stock_value;
@@ -203,8 +253,11 @@ static dc_value read_stock(dc_source *source, const dc_value *meant) {
         stock.string = text;
     } else if (text && key->type == DC_WORD) {
         stock.string = find_choice(key->choices, text);
-        if (!stock.string) stock.string = key->choices->otherwise;
+        if (dc_is_listed(source->host->lacking_words, text)) stock.string = NULL;
+        if (!stock.string && !source->host->strict) stock.string = key->choices->otherwise;
         stock.unknown = !stock.string;
+    } else if (text && source->host->strict) {
+        read_strict_numbers(source, &stock, text);
     } else if (text) {
         read_stock_numbers(source, &stock, text);
     }
@@ -240,6 +293,8 @@ static const char *describe_stock(dc_source *source, const dc_value *meant, cons
 
 static const char *describe_right(dc_source *source, const dc_key *key, const char *right) {
     if (right) return dc_format(&source->arena, "Write %s=%.120s", key->name, right);
+    if (strcmp(key->name, "stride") == 0)
+        return "It takes a whole number; convolutions and pools have stride_x and stride_y for the two axes";
     if (!key->choices) {
         static const char *const wanted[] = {[DC_INTEGER] = "a whole number",
                                              [DC_FLOAT] = "a number",
@@ -250,7 +305,8 @@ static const char *describe_right(dc_source *source, const dc_key *key, const ch
     }
     const char *list = "It takes";
     for (const char *const *name = key->choices->names; *name; name++)
-        list = dc_format(&source->arena, "%s %s%s", list, *name, name[1] ? "," : "");
+        if (!dc_is_listed(source->host->lacking_words, *name))
+            list = dc_format(&source->arena, "%s%s %s", list, name == key->choices->names ? "" : ",", *name);
     return list;
 }
 
@@ -261,13 +317,17 @@ static void report_reading(dc_source *source, const dc_value *value, const dc_va
     int level = agree(value, stock)                                                         ? DC_HARMLESS
                 : stock->unknown && (entry->stock_value || value->key->flags & DC_REQUIRED) ? DC_CRASHES
                                                                                             : 0;
+    if (entry->value_flaw == DC_FLAW_ARRAY) {
+        effect = "takes each further row for a section, and fails";
+        level = DC_CRASHES;
+    }
     if (entry->value_flaw == DC_FLAW_LOOKALIKE && r.right)
         r.cause = dc_format(&source->arena, "holds %s", dc_describe_lookalike(source, entry->value_at));
     if (!r.cause && comment) {
         dc_report(source, DC_CODE_INLINE_COMMENT | level, entry->comment_at,
                   "Darknet takes a comment after a value as part of it%s, so it %s where %s=%.60s is meant; move the "
                   "comment to a line of its own",
-                  value->string ? "" : " and counts its commas", effect, name, r.right);
+                  value->string || source->host->strict ? "" : " and counts its commas", effect, name, r.right);
         dc_fix_by_lifting(source, entry->value_at, r.right, entry->comment_at);
         return;
     }
@@ -294,10 +354,12 @@ static bool read_both(dc_source *source, dc_value *value) {
     reading r = read_meant(source, value);
     dc_value stock = read_stock(source, value);
     bool same = agree(value, &stock);
-    bool ordinary = !r.cause || (value->key->type >= DC_INTEGERS && value->key->flags & DC_OPEN_ENDED);
+    bool ordinary = !r.cause || (value->key->type >= DC_INTEGERS && (value->key->flags & DC_OPEN_ENDED || source->host->strict));
+    if (value->entry->value_flaw == DC_FLAW_ARRAY) ordinary = false;
     if (!same || !ordinary) report_reading(source, value, &stock, r);
     if (source->as_darknet && !value->entry->stock_value) return false;
     if (!same && !stock.unknown && (source->as_darknet || (value->unknown && value->key->choices))) *value = stock;
+    if (!stock.unknown) value->stock_numbers = stock.numbers;
     dc_check_range(source, value);
     return true;
 }

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { CHUNK = 1 << 16, SNIFFED = 256 };
@@ -103,10 +104,14 @@ static bool explain_by_channels(check *c) {
 static void explain_short(check *c, const dc_tensor *cut) {
     const dc_layer *layer = &c->network->nodes[c->fit.layers].layer;
     if (cut == layer->tensors && cut->load_offset == c->bytes && c->bytes > 0) {
-        REPORT(c, c->options.need_complete ? DC_CODE_WEIGHTS_SHORT : DC_CODE_WEIGHTS_BACKBONE,
+        const dc_host_rules *host = c->network->source.host;
+        const char *use = c->options.need_complete ? ", where the whole network is needed" : " to start training from";
+        bool refused = host->needs_whole_weights && !c->options.for_training;
+        if (refused) use = dc_format(&c->file.arena, ", which %s refuses", host->title);
+        REPORT(c, c->options.need_complete || refused ? DC_CODE_WEIGHTS_SHORT : DC_CODE_WEIGHTS_BACKBONE,
                "the file holds the first %d of %d layers and ends exactly before %s: a backbone%s", c->fit.layers,
                c->network->size, describe_layer(c, c->fit.layers),
-               c->options.need_complete ? ", where the whole network is needed" : " to start training from");
+use);
     } else if (!explain_by_classes(c) && !explain_by_channels(c)) {
         REPORT(c, DC_CODE_WEIGHTS_SHORT,
                "the file is too short: it ends after %" PRId64 " of %" PRId64
@@ -213,8 +218,55 @@ static bool is_text(const char *bytes, size_t size) {
     return true;
 }
 
+static bool ends_at_layer(const dc_network *network, int64_t bytes) {
+    for (const dc_node *node = network->nodes; node < network->nodes + network->size; node++)
+        if (node->layer.tensor_count && node->layer.tensors[0].load_offset == bytes) return bytes > 0;
+    return bytes == network->loaded_bytes;
+}
+
+/* A header's words are small whole numbers, but for the low half of `seen`. As a float, such a word is below 1e-38. */
+static bool is_small_integer(const char *bytes) {
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word < 1U << 23;
+}
+
+static bool header_could_be(const check *c, const char *start, int real) {
+    static const char zeros[12];
+    int declared = (int)c->header_bytes;
+    if (real == 0)
+        return c->fit.file_bytes == c->network->loaded_bytes &&
+               (!is_small_integer(start) || memcmp(start, zeros, sizeof zeros) == 0);
+    if (!ends_at_layer(c->network, c->fit.file_bytes - real) || !is_small_integer(start)) return false;
+    return real < declared ? !is_small_integer(start + declared - 4) : is_small_integer(start + real - 4);
+}
+
+/* Converters write the header by hand: with `seen` in the other width, in 64-bit words throughout, or not at all. */
+static bool explain_by_header(check *c, const char *start) {
+    static const int sizes[] = {0, 16, 20, 24, 32, 40};
+    if (!c->network->layout_known || ends_at_layer(c->network, c->bytes)) return false;
+    for (int i = 0; i < DC_COUNT(sizes); i++) {
+        int real = sizes[i];
+        int declared = (int)c->header_bytes;
+        if (real == declared || !header_could_be(c, start, real)) continue;
+        const dc_weights_header *header = &c->fit.header;
+        const char *what = real ? dc_format(&c->file.arena, "its header has %d bytes and is marked version %d.%d, which means %d",
+                                            real, header->major, header->minor, declared)
+                                : "it has no header";
+        REPORT(c, DC_CODE_WEIGHTS_HEADER,
+               "the file is for this network, but %s, so Darknet reads every value %d bytes %s, without a word.%s "
+               "'darkconv check %s --weights %s --repair NEW.weights' writes a sound copy",
+               what, abs(real - declared), real > declared ? "early" : "late",
+               real == 20 ? " Its second integer should be 2." : "", c->network->source.name, c->file.name);
+        c->fit.wrong_header = true;
+        c->fit.real_header_bytes = real;
+        return true;
+    }
+    return false;
+}
+
 static dc_status read_header(check *c) {
-    char start[SNIFFED];
+    char start[SNIFFED] = {0};
     if (fseeko(c->stream, 0, SEEK_SET) != 0) return DC_IO_ERROR;
     size_t size = fread(start, 1, sizeof start, c->stream);
     if (ferror(c->stream) || fseeko(c->stream, 0, SEEK_END) != 0) return DC_IO_ERROR;
@@ -224,6 +276,7 @@ static dc_status read_header(check *c) {
     c->bytes = c->fit.file_bytes - c->header_bytes;
     c->fit.expected_bytes = c->header_bytes + c->network->loaded_bytes;
     const char *what = dc_foreign_format(start, size);
+    if (whole && !what && !is_text(start, size) && explain_by_header(c, start)) return DC_OK;
     if (whole && (dc_plausible_header(&c->fit.header) || (!what && c->bytes == c->network->loaded_bytes))) return DC_OK;
     if (!what)
         what = !size                  ? "empty"
@@ -240,12 +293,14 @@ static dc_status run(void *context) {
     dc_status status = read_header(c);
     if (status != DC_OK) return status;
     if (!c->network->layout_known) {
-        REPORT(c, DC_CODE_WEIGHTS_UNCHECKED, "not checked, because errors in %s hide how long it should be",
-               c->network->source.name);
-        return DC_INVALID;
+        bool errors = c->network->source.counts[DC_ERROR] || !c->network->has_unmodelled;
+        REPORT(c, DC_CODE_WEIGHTS_UNCHECKED, "not checked, because %s in %s hide how long it should be",
+               errors ? "errors" : "layers that darkconv does not model", c->network->source.name);
+        return errors ? DC_INVALID : DC_OK;
     }
     bool partial = c->options.cutoff > 0 && c->options.cutoff < c->network->size;
     const dc_tensor *cut = find_end(c, partial ? c->options.cutoff : c->network->size);
+    if (c->fit.wrong_header) return c->file.counts[DC_ERROR] ? DC_INVALID : DC_OK;
     if (cut)
         explain_short(c, cut);
     else if (!partial && c->bytes > c->network->loaded_bytes)

@@ -2,6 +2,7 @@
 
 #include <darkconv/weights.h>
 
+#include <errno.h>
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Darknet's files are little-endian");
@@ -29,6 +30,23 @@ size_t dc_weights_header_encode(const dc_weights_header *header, unsigned char b
     size_t size = dc_weights_header_size(header);
     memcpy(mempcpy(bytes, versions, VERSION_BYTES), &header->seen, size - VERSION_BYTES);
     return size;
+}
+
+dc_status dc_weights_repair(const dc_weights_fit *fit, FILE *from, FILE *to) {
+    char buffer[BUFSIZ] = {0};
+    size_t old_size = (size_t)fit->real_header_bytes;
+    if (!fit->wrong_header) return DC_INVALID;
+    errno = EIO; /* for a file that has shrunk */
+    if (fseeko(from, 0, SEEK_SET) != 0 || fread(buffer, 1, old_size, from) != old_size) return DC_IO_ERROR;
+    dc_weights_header header = {.minor = 2, .revision = 5};
+    bool wide_versions = old_size >= 4 * sizeof(int64_t);
+    memcpy(&header.seen, buffer + (wide_versions ? 2 * VERSION_BYTES : VERSION_BYTES), sizeof header.seen);
+    size_t size = dc_weights_header_encode(&header, (unsigned char *)buffer);
+    while (size) {
+        if (fwrite(buffer, 1, size, to) != size) return DC_IO_ERROR;
+        size = fread(buffer, 1, sizeof buffer, from);
+    }
+    return ferror(from) ? DC_IO_ERROR : DC_OK;
 }
 
 bool dc_weights_transposed(const dc_weights_header *header) { return header->major > 1000 || header->minor > 1000; }

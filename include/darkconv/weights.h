@@ -37,6 +37,8 @@ typedef struct dc_weights_fit {
     int64_t file_bytes, expected_bytes; /* header included */
     int layers;                         /* how many leading layers the file fills; all of them if it is complete */
     int other_classes; /* under for_training, the classes that the file is for if not the network's; else 0 */
+    bool wrong_header; /* the values fit, but the header is not as long as its version says: see dc_weights_repair */
+    int real_header_bytes;
 } dc_weights_fit;
 
 /* Whether a file fits the network and, if not, the likely cause. `options` and `fit` may be null.
@@ -47,6 +49,9 @@ DC_API dc_status dc_weights_check(const dc_network *network, const char *path, c
 DC_API dc_status dc_weights_check_stream(const dc_network *network, FILE *stream, const char *name,
                                          const dc_weights_options *options, dc_diagnostics *diagnostics,
                                          dc_weights_fit *fit);
+
+/* Copies a file for which `fit` has wrong_header, with a right header. DC_IO_ERROR leaves the cause in errno. */
+DC_API dc_status dc_weights_repair(const dc_weights_fit *fit, FILE *from, FILE *to);
 
 /* Where one of a layer's tensors lies in the file that `fit` describes, in bytes from the file's start. It is -1 where
  * the tensor keeps its initial values: past a backbone's end, under dontload, or in a layer whose shape follows the

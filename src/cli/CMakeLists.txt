@@ -12,7 +12,7 @@ endforeach()
 file(CONFIGURE OUTPUT command_list.c CONTENT
      "#include \"cli/cli.h\"\n${declarations}const cli_command *const cli_commands[] = {${entries}NULL};\n")
 
-add_executable(darkconv_cli main.c cli.c describe.c graph.c report.c table.c tool.c ${commands} ${CMAKE_CURRENT_BINARY_DIR}/command_list.c)
+add_executable(darkconv_cli main.c cli.c describe.c graph.c report.c summary.c table.c tool.c ${commands} ${CMAKE_CURRENT_BINARY_DIR}/command_list.c)
 target_link_libraries(darkconv_cli PRIVATE darkconv_static PkgConfig::POPT PkgConfig::JANSSON m)
 set_target_properties(darkconv_cli PROPERTIES OUTPUT_NAME darkconv RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 foreach(extra IN LISTS extras)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -30,18 +31,27 @@ char *cli_text(const char *format, ...) {
     return text;
 }
 
+int cli_flush_output(void) {
+    static int first_error;
+    int cause = errno; /* of a failed write that left nothing to flush */
+    if (fflush(stdout) != 0) cause = errno;
+    if (ferror(stdout) && !first_error) first_error = cause ? cause : EIO;
+    return first_error;
+}
+
 int cli_fail(int status, const char *format, ...) {
     va_list args;
     va_start(args, format);
     char *text = cli_vtext(format, args);
     va_end(args);
-    fflush(stdout);
+    cli_flush_output();
     fprintf(stderr, "darkconv: %s\n", text);
     free(text);
     return status;
 }
 
 bool cli_colour(FILE *stream) {
+    if (ferror(stdout)) cli_flush_output(); /* before isatty sets errno */
     const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
     return isatty(fileno(stream)) && !(refused && *refused) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
@@ -51,8 +61,19 @@ int cli_exit_status(dc_status status) {
     return status == DC_INVALID || status == DC_UNSUPPORTED ? CLI_ERRORS : CLI_USAGE;
 }
 
-static char *size_option;
+static char *size_option, *host_option;
 static int as_darknet_option;
+
+struct poptOption cli_host_options[] = {
+    {"host", '\0', POPT_ARG_STRING, &host_option, 0, "Whose Darknet: alexeyab|hank-ai|pjreddie", "HOST"},
+    POPT_TABLEEND,
+};
+
+dc_host cli_host(void) {
+    for (dc_host host = 0; host < DC_HOST_COUNT; host++)
+        if (!host_option || strcasecmp(host_option, dc_host_name(host)) == 0) return host;
+    exit(cli_fail(CLI_USAGE, "--host takes alexeyab, hank-ai or pjreddie, not '%s'", host_option));
+}
 
 struct poptOption cli_cfg_options[] = {
     {"size", 's', POPT_ARG_STRING, &size_option, 0, "Use this input size instead of the cfg's", "WxH"},
@@ -71,7 +92,7 @@ void cli_parse_size(const char *text, int *width, int *height) {
 }
 
 dc_read_options cli_read_options(void) {
-    dc_read_options options = {.as_darknet = as_darknet_option};
+    dc_read_options options = {.as_darknet = as_darknet_option, .host = cli_host()};
     if (size_option) cli_parse_size(size_option, &options.width, &options.height);
     return options;
 }
@@ -89,7 +110,7 @@ cli_cfg cli_load_with(const char *path, dc_read_options options) {
 }
 
 int cli_finish(cli_cfg *cfg) {
-    fflush(stdout);
+    cli_flush_output();
     dc_diagnostics_write(cfg->diagnostics, DC_NOTE, cli_colour(stderr), stderr);
     int status = cfg->status == CLI_OK && dc_diagnostics_count(cfg->diagnostics, DC_ERROR) ? CLI_ERRORS : cfg->status;
     dc_network_destroy(cfg->network);

@@ -40,6 +40,8 @@ void *cli_need(void *pointer);
 /* A formatted string to free(), safe for a terminal and valid UTF-8. */
 char *cli_text(const char *format, ...) DC_PRINTF(1);
 char *cli_vtext(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
+/* Flushes stdout. Returns the errno of its first failed write, which later calls would have overwritten, or 0. */
+int cli_flush_output(void);
 /* Whether `stream` is a terminal that wants colour. */
 bool cli_colour(FILE *stream);
 int cli_exit_status(dc_status status);
@@ -49,6 +51,9 @@ extern struct poptOption cli_cfg_options[];
 #define CLI_INCLUDE(table)                                                                                             \
     { NULL, '\0', POPT_ARG_INCLUDE_TABLE, table, 0, NULL, NULL }
 #define CLI_CFG_OPTIONS CLI_INCLUDE(cli_cfg_options)
+/* --host, which cli_load obeys too, and what it says. Ends the program on an unknown name. */
+extern struct poptOption cli_host_options[];
+dc_host cli_host(void);
 /* What they say. Ends the program if --size is malformed. */
 dc_read_options cli_read_options(void);
 /* "608x352", or "416" for a square. Ends the program on anything else. */

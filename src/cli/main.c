@@ -2,7 +2,6 @@
 #include "cli/cli.h"
 #include "plugin/settings.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -99,7 +98,6 @@ static int dispatch(int argc, const char **argv) {
 
 int main(int argc, const char **argv) {
     int status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return cli_fail(CLI_USAGE, "cannot write the output: %s", strerror(errno));
-    return status;
+    int cause = cli_flush_output();
+    return cause ? cli_fail(CLI_USAGE, "cannot write the output: %s", strerror(cause)) : status;
 }

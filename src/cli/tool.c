@@ -18,6 +18,7 @@ FILE *cli_scratch_file(void) {
 }
 
 int cli_run_tool(const char *const *argv, const char *package, FILE *input, FILE *output) {
+    cli_flush_output();
     fflush(NULL);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

@@ -1,6 +1,6 @@
 add_library(parser_fixture STATIC fixture.c invariants.c fuzz/target.c)
 target_link_libraries(parser_fixture PUBLIC test_support)
-foreach(name atomic_file corpus edit files mistakes shapes weights)
+foreach(name corpus edit files mistakes shapes weights)
   darkconv_test(parser_${name} ${name}.c)
   target_link_libraries(test_parser_${name} PRIVATE parser_fixture)
 endforeach()

@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 #include "cli/tool.h"
 
-#include <darkconv/edit.h>
+#include <darkconv/setup.h>
 
 #include <errno.h>
 #include <limits.h>
@@ -10,7 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static char *classes_option, *size_option, *out_option;
+static char *classes_option, *size_option, *out_option, *data_option;
+static const char **set_options;
 static int fix_option, write_option;
 
 typedef struct file {
@@ -50,13 +51,29 @@ static void print_to_terminal(FILE *diff) {
     free(line);
 }
 
+/* patch ends a name at its first space, unless it is in quotes, with C's escapes. */
+static char *label_option(const char *name) {
+    char *option = cli_need(malloc(sizeof "--label=\"\"" + 4 * strlen(name)));
+    bool plain = true;
+    for (const char *at = name; *at; at++) plain &= (unsigned char)*at > ' ' && !strchr("\"\\\x7F", *at);
+    char *end = stpcpy(option, plain ? "--label=" : "--label=\"");
+    for (const char *at = name; *at; at++) {
+        if ((unsigned char)*at < ' ' || strchr("\"\\\x7F", *at))
+            end += sprintf(end, "\\%03o", (unsigned char)*at);
+        else
+            *end++ = *at;
+    }
+    stpcpy(end, plain ? "" : "\"");
+    return option;
+}
+
 /* Byte for byte, as patch needs it, unless a terminal will show it. */
 static bool print_diff(const file *old, const char *text) {
     FILE *before = cli_scratch_file(), *after = cli_scratch_file();
     FILE *diff = isatty(STDOUT_FILENO) ? cli_scratch_file() : stdout;
     fwrite(old->bytes, 1, old->size, before);
     fputs(text, after);
-    char *path = cli_text("/dev/fd/%d", fileno(before)), *label = cli_text("--label=%s", old->name);
+    char *path = cli_text("/dev/fd/%d", fileno(before)), *label = label_option(old->name);
     int status = cli_run_tool((const char *[]){"diff", "-au", label, label, path, "-", NULL}, "diffutils", after, diff);
     if (diff != stdout) {
         print_to_terminal(diff);
@@ -97,7 +114,9 @@ static int edit_one(const char *path, const dc_edit *edit) {
     int status = CLI_USAGE;
     if (read_file(path, &old)) {
         cli_cfg result = {.diagnostics = cli_need(dc_diagnostics_create())};
-        dc_status edited = dc_edit_text(old.bytes, old.size, old.name, edit, result.diagnostics, &text);
+        FILE *progress = isatty(STDERR_FILENO) ? stderr : NULL;
+        dc_status edited = data_option ? dc_setup_prepare(old.bytes, old.size, old.name, edit, data_option, progress, result.diagnostics, &text)
+                                       : dc_edit_text(old.bytes, old.size, old.name, edit, result.diagnostics, &text);
         if (edited == DC_NO_MEMORY) cli_need(NULL);
         result.status = text && !deliver(path, &old, text) ? CLI_USAGE : cli_exit_status(edited);
         status = cli_finish(&result);
@@ -108,8 +127,38 @@ static int edit_one(const char *path, const dc_edit *edit) {
     return status;
 }
 
+/* "[LINE:]KEY=VALUE". The key is to free(). Ends the program on anything else. */
+static dc_setting parse_setting(const char *text) {
+    char *key;
+    long line = strtol(text, &key, 10);
+    bool has_line = key > text;
+    bool well_formed = !has_line || (*key == ':' && line >= 1 && line <= INT_MAX);
+    if (has_line && well_formed) key++;
+    const char *equals = strchr(key, '=');
+    if (!well_formed || !equals || equals == key)
+        exit(cli_fail(CLI_USAGE, "--set takes KEY=VALUE or LINE:KEY=VALUE, such as batch=32 or 120:random=0, not '%s'", text));
+    return (dc_setting){.line = (int)line, .key = cli_need(strndup(key, (size_t)(equals - key))), .value = equals + 1};
+}
+
+static int edit_all(int count, const char **paths, dc_edit edit) {
+    while (set_options && set_options[edit.setting_count]) edit.setting_count++;
+    dc_setting *settings = cli_need(calloc((size_t)edit.setting_count + 1, sizeof *settings));
+    for (int i = 0; set_options && i < edit.setting_count; i++) settings[i] = parse_setting(set_options[i]);
+    edit.settings = settings;
+    int status = CLI_OK;
+    for (int i = 0; i < count; i++) {
+        int result = edit_one(paths[i], &edit);
+        if (result > status) status = result;
+    }
+    for (int i = 0; i < edit.setting_count; i++) free((void *)settings[i].key);
+    free(settings);
+    return status;
+}
+
 static int run(int count, const char **args) {
-    dc_edit edit = {.fix = fix_option || (!classes_option && !size_option)};
+    dc_edit edit = {.host = cli_host()};
+    bool only_changes = (classes_option || size_option || set_options) && !data_option && edit.host == DC_HOST_ALEXEYAB;
+    edit.fix = fix_option || !only_changes;
     if (size_option) cli_parse_size(size_option, &edit.width, &edit.height);
     if (classes_option) {
         char *end;
@@ -119,20 +168,18 @@ static int run(int count, const char **args) {
         edit.classes = (int)classes;
     }
     if (out_option && (write_option || count > 1)) return cli_fail(CLI_USAGE, "--out takes one cfg, and no --write");
-    int status = CLI_OK;
-    for (int i = 0; i < count; i++) {
-        int result = edit_one(args[i], &edit);
-        if (result > status) status = result;
-    }
-    return status;
+    return edit_all(count, args, edit);
 }
 
 static const struct poptOption options[] = {
     {"classes", 'c', POPT_ARG_STRING, &classes_option, 0, "Set every head's classes, and the filters before it", "N"},
     {"size", 's', POPT_ARG_STRING, &size_option, 0, "Set the input size", "WxH"},
-    {"fix", '\0', POPT_ARG_NONE, &fix_option, 0, "Apply the fixes (the default without the two above)", NULL},
+    {"set", '\0', POPT_ARG_ARGV, (void *)&set_options, 0, "Set a key of [net], or of the section at LINE", "[LINE:]KEY=VALUE"},
+    {"fix", '\0', POPT_ARG_NONE, &fix_option, 0, "Apply the fixes too, with the three above", NULL},
+    {"data", 'd', POPT_ARG_STRING, &data_option, 0, "Prepare the cfg to train on this data set", "FILE"},
     {"write", 'w', POPT_ARG_NONE, &write_option, 0, "Replace the file instead of printing a diff", NULL},
     {"out", 'o', POPT_ARG_STRING, &out_option, 0, "Write the result here instead; - is standard output", "FILE"},
+    CLI_INCLUDE(cli_host_options),
     POPT_TABLEEND,
 };
 
@@ -140,16 +187,19 @@ static const cli_example examples[] = {
     {"darkconv edit my.cfg", "Show, as a diff, the fixes that are plainly right."},
     {"darkconv edit my.cfg --write", "Apply them."},
     {"darkconv edit yolov4.cfg --classes 3 --size 608x352 --out mine.cfg", "Retarget a network."},
+    {"darkconv edit yolov4-tiny.cfg --data obj.data --out obj.cfg", "Fit the classes, anchors and schedule to a data set."},
+    {"darkconv edit my.cfg --set batch=32 --set 120:random=0 --write", "Change two keys."},
+    {"darkconv edit my.cfg --host hank-ai --write", "Make it load in the hank-ai fork."},
     {0},
 };
 
 const cli_command cli_edit = {
     .name = "edit",
-    .summary = "Fix a cfg, or change its classes or input size",
+    .summary = "Fix a cfg, change its keys, or prepare it for a data set",
     .usage = "FILE.cfg...",
-    .description = "Comments and layout are kept, and a file is replaced whole or not at all. Classes\n"
-                   "or a size that would break the network change nothing. Diagnostics, and the exit\n"
-                   "status, are about the new text.",
+    .description = "Comments and layout are kept, and a file is replaced whole or not at all. Classes,\n"
+                   "a size or keys that would break the network change nothing. Diagnostics, and\n"
+                   "the exit status, are about the new text.",
     .examples = examples,
     .options = options,
     .min_args = 1,

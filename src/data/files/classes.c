@@ -8,7 +8,7 @@
 
 typedef struct class_check {
     const dc_data_file *data;
-    dc_findings findings;
+    dc_findings *findings;
     int classes;                   /* 0 if nothing says */
     char authority[PATH_MAX + 64]; /* what says so */
 } class_check;
@@ -33,64 +33,69 @@ static void check_count(class_check *check, const char *key, const dc_list *name
     const dc_layer *keys = check->data->keys;
     dc_place place = dc_place_of_key(keys, key);
     if (names->first_blank && names->count == check->classes)
-        dc_findings_add(&check->findings, DC_CODE_DATA_NAMES | (names->first_blank > check->classes ? DC_HARMLESS : 0),
+        dc_findings_add(check->findings, DC_CODE_DATA_NAMES | (names->first_blank > check->classes ? DC_HARMLESS : 0),
                         place,
                         "line %d of %.200s is blank; Darknet counts it as a name and finds %d for %d classes, so "
                         "remove it",
                         names->first_blank, names->file, names->lines, check->classes);
     else if (names->count != check->classes &&
              !(dc_layer_has(keys, "classes") && names->count == dc_layer_int(keys, "classes")))
-        dc_findings_add(&check->findings, DC_CODE_DATA_NAMES, place,
+        dc_findings_add(check->findings, DC_CODE_DATA_NAMES, place,
                         "%.200s has %d names, but %s has %d classes; Darknet %s. It needs one name on each line",
                         names->file, names->count, check->authority, check->classes,
                         names->lines < check->classes ? "reads past the end of the list" : "refuses to compute mAP");
 }
 
-static dc_status read_names(class_check *check, const char *key, const char *path, dc_list *names) {
-    dc_status status = dc_names_read(path, strcmp(key, "labels") == 0, &check->findings, names);
+static void read_names(class_check *check, const char *key, const char *path, dc_list *names) {
+    *names = (dc_list){0};
+    if (!path) return;
+    dc_status status = dc_names_read(path, strcmp(key, "labels") == 0, check->findings, names);
+    if (status == DC_NO_MEMORY) check->findings->out_of_memory = true;
     if (status == DC_IO_ERROR)
-        dc_findings_add(&check->findings, DC_CODE_DATA_NAMES, dc_place_of_key(check->data->keys, key),
+        dc_findings_add(check->findings, DC_CODE_DATA_NAMES, dc_place_of_key(check->data->keys, key),
                         "cannot read %.200s: %s. Darknet looks for it from the folder where it is run, and stops "
                         "without it",
                         path, strerror(errno));
     if (status == DC_OK && check->classes) check_count(check, key, names);
-    return status;
 }
 
-static void check_stated_classes(class_check *check) {
-    const dc_layer *keys = check->data->keys;
-    int stated = dc_layer_int(keys, "classes");
-    if (!dc_sure((const dc_node *)keys, "classes") || stated == check->classes) return;
+static class_check start_check(const dc_network *network, const dc_data_file *data, dc_findings *findings) {
+    class_check check = {.data = data, .findings = findings, .authority = "this file"};
+    const dc_layer *head = dc_find_classes(network, &check.classes);
+    if (head)
+        snprintf(check.authority, sizeof check.authority, "the [%s] of %s:%d", dc_layer_type_name(head->type),
+                 dc_network_name(network), head->line);
+    else if (dc_layer_has(data->keys, "classes"))
+        check.classes = dc_layer_int(data->keys, "classes");
+    return check;
+}
+
+void dc_check_class_count(const dc_network *network, const dc_data_file *data, dc_findings *findings) {
+    class_check check = start_check(network, data, findings);
+    int stated = dc_layer_int(data->keys, "classes");
+    if (!check.classes || !dc_sure((const dc_node *)data->keys, "classes") || stated == check.classes) return;
     char statement[64] = "there is no classes=, which means 2";
-    if (dc_layer_has(keys, "classes")) snprintf(statement, sizeof statement, "classes=%d", stated);
-    dc_findings_add(&check->findings, DC_CODE_DATA_CLASSES, dc_place_of_key(keys, "classes"),
+    if (dc_layer_has(data->keys, "classes")) snprintf(statement, sizeof statement, "classes=%d", stated);
+    dc_findings_add(findings, DC_CODE_DATA_CLASSES, dc_place_of_key(data->keys, "classes"),
                     "%s, but %s has %d, and Darknet does not compare them; write classes=%d, or run 'darkconv edit "
                     "--classes %d' on the cfg",
-                    statement, check->authority, check->classes, check->classes, stated);
+                    statement, check.authority, check.classes, check.classes, stated);
+}
+
+void dc_check_class_names(const dc_network *network, const dc_data_file *data, dc_findings *findings, dc_list *names) {
+    class_check check = start_check(network, data, findings);
+    dc_list other;
+    read_names(&check, "names", data->names, network->classifier ? &other : names);
+    read_names(&check, "labels", data->labels, network->classifier ? names : &other);
+    dc_list_free(&other);
 }
 
 dc_status dc_classes_check(const dc_network *network, const dc_data_file *data, dc_diagnostics *diagnostics,
                            dc_list *names) {
-    class_check check = {.data = data, .authority = "this file"};
-    const dc_layer *head = dc_find_classes(network, &check.classes);
-    if (head) {
-        snprintf(check.authority, sizeof check.authority, "the [%s] of %s:%d", dc_layer_type_name(head->type),
-                 dc_network_name(network), head->line);
-        check_stated_classes(&check);
-    } else if (dc_layer_has(data->keys, "classes")) {
-        check.classes = dc_layer_int(data->keys, "classes");
-    }
-
-    dc_list shown = {0};
-    dc_list labels = {0};
-    if (data->names && read_names(&check, "names", data->names, &shown) == DC_NO_MEMORY)
-        check.findings.out_of_memory = true;
-    if (data->labels && read_names(&check, "labels", data->labels, &labels) == DC_NO_MEMORY)
-        check.findings.out_of_memory = true;
-    *names = network->classifier ? labels : shown;
-    dc_list_free(network->classifier ? &shown : &labels);
-    return dc_findings_report(&check.findings, (dc_findings_rules){.as_darknet = network->options.as_darknet},
-                              diagnostics);
+    dc_findings findings = {0};
+    dc_check_class_count(network, data, &findings);
+    dc_check_class_names(network, data, &findings, names);
+    return dc_findings_report(&findings, (dc_findings_rules){.as_darknet = network->options.as_darknet}, diagnostics);
 }
 
 dc_status dc_data_check(const dc_network *network, const char *path, dc_diagnostics *diagnostics) {

@@ -98,6 +98,19 @@ void dc_findings_add(dc_findings *findings, int code, dc_place place, const char
     va_end(args);
 }
 
+void dc_findings_move(dc_findings *from, dc_findings *to) {
+    finding **end = &to->first;
+    while (*end) end = &(*end)->next;
+    *end = from->first;
+    to->out_of_memory |= from->out_of_memory;
+    *from = (dc_findings){0};
+}
+
+dc_place dc_findings_first_place(const dc_findings *findings) {
+    const finding *first = findings->first;
+    return first && first->file ? (dc_place){.file = first->file, .line = first->span.line} : (dc_place){.file = ""};
+}
+
 static void add_diagnostic(const finding *found, dc_severity severity, dc_diagnostics *diagnostics, const char *format,
                            ...) DC_PRINTF(4);
 static void add_diagnostic(const finding *found, dc_severity severity, dc_diagnostics *diagnostics, const char *format,

@@ -28,6 +28,11 @@ dc_place dc_place_of_key(const dc_layer *layer, const char *key);
  * `code` is one of parser/codes.h. */
 void dc_findings_add(dc_findings *findings, int code, dc_place place, const char *format, ...) DC_PRINTF(4);
 
+/* Appends `from`'s, which are of other kinds, to `to`'s. */
+void dc_findings_move(dc_findings *from, dc_findings *to);
+/* The file and line where the first of them was found; valid until they are reported. */
+dc_place dc_findings_first_place(const dc_findings *findings);
+
 typedef struct dc_findings_rules {
     bool as_darknet;      /* an error that Darknet survives is a warning */
     size_t lenient_below; /* and so it is where fewer files than this have it */

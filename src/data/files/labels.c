@@ -1,6 +1,5 @@
 #include "labels.h"
 
-#include "parser/arena.h"
 #include "parser/codes.h"
 #include "text_file.h"
 
@@ -9,43 +8,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Darknet's replace_image_to_label: these folders are renamed, each where it first occurs. */
-static const struct {
-    const char *images, *labels;
-} label_folders[] = {
-    {"/images/train2017/", "/labels/train2017/"},
-    {"/images/val2017/", "/labels/val2017/"},
-    {"/JPEGImages/", "/labels/"},
-    {"/images/train2014/", "/labels/train2014/"},
-    {"/images/val2014/", "/labels/val2014/"},
-};
-static const char *const known_extensions[] = {".jpg", ".JPG", ".jpeg", ".JPEG", ".png",  ".PNG",
-                                               ".bmp", ".BMP", ".ppm",  ".PPM",  ".tiff", ".TIFF"};
-
-/* The last dot of the file's name, or else its end. */
-static const char *extension_of(const char *path) {
-    const char *dot = strrchr(path, '.');
-    return dot && !strchr(dot, '/') ? dot : path + strlen(path);
-}
-
-bool dc_darknet_finds_labels(const char *image_path) {
-    for (int i = 0; i < DC_COUNT(known_extensions); i++)
-        if (strcmp(extension_of(image_path), known_extensions[i]) == 0) return true;
-    return false;
-}
-
-char *dc_label_path(const char *image_path) {
-    char *path;
-    if (asprintf(&path, "%.*s.txt", (int)(extension_of(image_path) - image_path), image_path) < 0) return NULL;
-    for (int i = 0; i < DC_COUNT(label_folders); i++) { /* No new name is longer than the old. */
-        char *folder = strstr(path, label_folders[i].images);
-        if (!folder) continue;
-        const char *rest = folder + strlen(label_folders[i].images);
-        memmove(mempcpy(folder, label_folders[i].labels, strlen(label_folders[i].labels)), rest, strlen(rest) + 1);
-    }
-    return path;
-}
 
 enum { BOX_FIELDS = 5, MOST_FIELDS = 16, MOST_NUMBER_BYTES = 127 };
 

@@ -3,6 +3,7 @@
 #define DC_DATA_FILES_LABELS_H
 
 #include "findings.h"
+#include "label_path.h"
 
 enum { DC_MAX_LABEL_MEGABYTES = 16 };
 
@@ -17,12 +18,6 @@ typedef struct dc_labels {
     dc_label *items; /* to free() */
     int count;
 } dc_labels;
-
-/* Where Darknet looks for an image's labels, to free(); null when out of memory. An extension that Darknet does not
- * know, such as .webp, becomes .txt as well. */
-char *dc_label_path(const char *image_path);
-/* Whether Darknet knows the extension. If not, it reads the image itself as the label file. */
-bool dc_darknet_finds_labels(const char *image_path);
 
 /* Reads the boxes that were plainly meant, in the file's order, and leaves out those that cannot be trained on.
  * `classes` of 0 allows any class. Any number of threads may call it, each with its own findings or none.
