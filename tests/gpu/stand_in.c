@@ -15,6 +15,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* NOLINTBEGIN(misc-unused-parameters,clang-analyzer-unix.MallocSizeof): NVIDIA's signatures and opaque handles */
+
 enum { MOST_BLOCKS = 1 << 16, MOST_KERNELS = 4096, PAGE = 4096 };
 static const size_t DEVICE_BYTES = (size_t)16 << 30;
 
@@ -303,3 +305,5 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudn
     *found = name == CUDNN_ATTR_ENGINEHEUR_RESULTS;
     return CUDNN_STATUS_SUCCESS;
 }
+
+/* NOLINTEND(misc-unused-parameters,clang-analyzer-unix.MallocSizeof) */

@@ -88,6 +88,7 @@ class Commands(Workshop):
         folder = Path(output_of(DARKCONV, "darknet", "--link-dir"))
         (self.folder / "main.c").write_text(
             "#include <darknet.h>\nnetwork make_network(int);\nint get_network_output_size(network);\n"
+            "float train_network(network, data), (*kept)(network, data) = train_network;\n"
             "int main(void) { return get_network_output_size(make_network(1)); }\n"
         )
         (self.folder / "Makefile").write_text(

@@ -6,7 +6,7 @@ list(TRANSFORM hooks REPLACE " T __wrap_" "")
 # Our references to Darknet are weak, so they would take nothing from a static libdarknet. Only a GPU build has the
 # functions left out here, and it needs their files anyway.
 set(needed ${hooks})
-list(FILTER needed EXCLUDE REGEX "cuda|gpu")
+list(FILTER needed EXCLUDE REGEX "cuda|gpu|^train_networks$")
 list(TRANSFORM needed PREPEND --undefined=)
 list(TRANSFORM hooks PREPEND --wrap=)
 # A preloaded copy of the plugin stands down when it sees this symbol.
