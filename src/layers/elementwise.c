@@ -39,26 +39,3 @@ void dc_zero_rows(float *to, size_t rows, size_t length, size_t pitch) {
 void dc_copy_scaled(const float *from, float factor, float *to, size_t count, dc_write mode) {
     copy((copy_job){.slice = {.rows = 1, .length = count}, .from = from, .to = to, .factor = factor, .mode = mode});
 }
-
-typedef struct drop_job {
-    float *x, *fresh_draws;
-    const float *draws;
-    uint32_t seed;
-    float probability;
-} drop_job;
-
-static void drop_strip(const void *data, dc_strip strip) {
-    const drop_job *job = data;
-    const dc_span_kernels *spans = dc_spans();
-    if (job->fresh_draws) spans->draw(job->fresh_draws + strip.first, job->seed, (uint32_t)strip.first, strip.count);
-    spans->drop(job->x + strip.first, job->draws + strip.first, job->probability, 1 / (1 - job->probability),
-                strip.count);
-}
-
-void dc_dropout(float *x, float *draws, uint32_t seed, float probability, size_t count) {
-    dc_split_strips(1, count, drop_strip, &(drop_job){x, draws, draws, seed, probability});
-}
-
-void dc_drop(float *x, const float *draws, float probability, size_t count) {
-    dc_split_strips(1, count, drop_strip, &(drop_job){.x = x, .draws = draws, .probability = probability});
-}

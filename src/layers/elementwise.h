@@ -3,7 +3,6 @@
 #define DC_LAYERS_ELEMENTWISE_H
 
 #include <darkconv/block.h>
-#include <stdint.h>
 
 /* `rows` runs of `length` values, which start a pitch apart in each tensor. */
 typedef struct dc_slice {
@@ -15,11 +14,5 @@ static inline void dc_zero(float *to, size_t count) { dc_zero_rows(to, 1, count,
 
 /* to = factor * from, or adds that. */
 void dc_copy_scaled(const float *from, float factor, float *to, size_t count, dc_write mode);
-
-/* Fills `draws` from the seed, uniformly in [0, 1), then applies dc_drop(). */
-void dc_dropout(float *x, float *draws, uint32_t seed, float probability, size_t count);
-
-/* Zeroes x where its draw is under the probability and scales up the rest. It is its own backward pass. */
-void dc_drop(float *x, const float *draws, float probability, size_t count);
 
 #endif

@@ -27,10 +27,6 @@ typedef struct dc_span_kernels {
     void (*mix)(float *y, dc_rows rows, const float *factors, size_t step, size_t n);
     float (*sum)(const float *x, size_t n);
     float (*dot)(const float *a, const float *b, size_t n);
-    /* Values `first` onwards of the seed's stream, uniform in [0, 1). */
-    void (*draw)(float *y, uint32_t seed, uint32_t first, size_t n);
-    /* x = draw < probability ? 0 : x * factor */
-    void (*drop)(float *x, const float *draws, float probability, float factor, size_t n);
     /* x = draw < probability ? 0 : x / (1 - probability) */
     void (*dropout)(float *x, dc_draws draws, float probability, size_t n);
 } dc_span_kernels;

@@ -24,7 +24,7 @@ DC_INLINE void store_winners(uint8_t *p, dc_vec winners) {
 }
 
 DC_INLINE dc_vec where_won(const uint8_t *p, int place, dc_vec gradient) {
-    words winners;
+    words winners = {0};
     DC_UNROLL
     for (int lane = 0; lane < DC_LANES; lane++) winners[lane] = p[lane];
     return (dc_vec)((words)gradient & (winners == place));

@@ -63,22 +63,6 @@ DC_INLINE float total(const float *a, const float *b, size_t n) {
 static float sum(const float *x, size_t n) { return total(x, NULL, n); }
 __attribute__((nonnull)) static float dot(const float *a, const float *b, size_t n) { return total(a, b, n); }
 
-/* A hash of the position, so that threads can start anywhere in the stream. */
-static void draw(float *y, uint32_t seed, uint32_t first, size_t n) {
-#pragma omp simd
-    for (uint32_t i = 0; i < (uint32_t)n; i++) {
-        uint32_t bits = dc_scramble((first + i) * 0x9e3779b9U ^ seed);
-        y[i] = (float)(int32_t)(bits >> 8) * 0x1p-24F;
-    }
-}
-
-static void drop(float *x, const float *draws, float probability, float factor, size_t n) {
-    DC_EACH_VECTOR(i, left, n) {
-        dc_vec kept = dc_vload_first(x + i, left) * factor, drawn = dc_vload_first(draws + i, left);
-        dc_vstore_first(x + i, dc_vif_less(drawn, dc_vsplat(probability), dc_vzero(), kept), left);
-    }
-}
-
 /* A draw is a hash of its place, so that threads can start anywhere in the stream. */
 static void dropout(float *x, dc_draws draws, float probability, size_t n) {
     const uint32_t spread = 0x9e3779b9U; /* 2^32 over the golden ratio */
@@ -93,4 +77,11 @@ static void dropout(float *x, dc_draws draws, float probability, size_t n) {
     }
 }
 
-const dc_span_kernels DC_ISA(dc_span_table) = {scale, blend, multiply, fill, mix, sum, dot, draw, drop, dropout};
+const dc_span_kernels DC_ISA(dc_span_table) = {.scale = scale,
+                                               .blend = blend,
+                                               .multiply = multiply,
+                                               .fill = fill,
+                                               .mix = mix,
+                                               .sum = sum,
+                                               .dot = dot,
+                                               .dropout = dropout};

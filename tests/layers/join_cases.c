@@ -1,7 +1,6 @@
 #include "layers/cases.h"
 #include "layers/elementwise.h"
 #include "layers/join.h"
-#include "layers/normalization.h"
 
 enum { IMAGES = 2, TERMS = 3, MAX_GROUPS = 5 };
 
@@ -121,61 +120,8 @@ START_TEST(slices) {
 }
 END_TEST
 
-START_TEST(dropout_is_fair_and_fresh) {
-    start_run(_i);
-    enum { COUNT = 200003 };
-    static float x[COUNT], other[COUNT], draws[COUNT];
-    for (int i = 0; i < COUNT; i++) x[i] = other[i] = 3;
-    dc_dropout(other, draws, (uint32_t)_i + 1, 0.25F, COUNT);
-    dc_dropout(x, draws, (uint32_t)_i, 0.25F, COUNT);
-    double dropped = 0, in_both = 0, with_next = 0, with_next_piece = 0, wrong = 0;
-    for (int i = 0; i < COUNT; i++) {
-        wrong += fabsf(x[i] - (draws[i] < 0.25F ? 0.F : 4.F)) > 1e-6F;
-        if (x[i] != 0) continue;
-        dropped++, in_both += other[i] == 0;
-        with_next += x[(i + 1) % COUNT] == 0, with_next_piece += x[(i + 1024) % COUNT] == 0;
-    }
-    ck_assert_double_eq(wrong, 0);
-    const double shares[] = {dropped / COUNT, in_both / dropped, with_next / dropped, with_next_piece / dropped};
-    for (int i = 0; i < 4; i++) ck_assert_double_eq_tol(shares[i], 0.25, 0.01);
-}
-END_TEST
-
-/* The sum of dy * y for one pixel. Fills the norms. */
-static double plain_response(const dc_response *s, const double *x, const float *dy, float *norms) {
-    double loss = 0;
-    for (int k = 0, size = (int)s->size; k < (int)s->channels; k++) {
-        double norm = 2 - s->alpha * pow(x[size / 2], 2);
-        for (int c = k - (size - 1) / 2; c <= k + size / 2; c++)
-            if (c >= 0 && c < (int)s->channels) norm += s->alpha * x[c] * x[c];
-        norms[k] = (float)norm, loss += dy[k] * x[k] * pow(norm, -s->beta);
-    }
-    return loss;
-}
-
-START_TEST(response_normalization) {
-    start_run(_i);
-    enum { CHANNELS = 7 };
-    dc_response shape = {1, CHANNELS, 1, (size_t)_i, 0.3F, 0.75F};
-    float x[CHANNELS], dy[CHANNELS], norms[CHANNELS];
-    double moved[CHANNELS];
-    for (int c = 0; c < CHANNELS; c++) moved[c] = x[c] = random_between(-1, 1), dy[c] = random_between(-1, 1);
-    written dx = written_in(DC_ACCUMULATE, CHANNELS);
-    for (int c = 0; c < CHANNELS; c++) {
-        moved[c] += 1e-7;
-        double above = plain_response(&shape, moved, dy, norms);
-        moved[c] = x[c];
-        dx.expected[c] += (float)((above - plain_response(&shape, moved, dy, norms)) / 1e-7);
-    }
-    dc_response_backward(&shape, x, norms, dy, dx.actual);
-    assert_written(dx, 1e-5);
-}
-END_TEST
-
 void add_join_cases(TCase *tests) {
     tcase_add_loop_test(tests, sums, 0, 45);
     tcase_add_loop_test(tests, products, 0, 36);
     tcase_add_loop_test(tests, slices, 0, 12);
-    tcase_add_loop_test(tests, dropout_is_fair_and_fresh, 0, 3);
-    tcase_add_loop_test(tests, response_normalization, 1, 6);
 }

@@ -26,10 +26,10 @@ typedef struct trial trial;
 struct trial {
     dc_description layer;
     const dc_op_kind *kind; /* null: the layer's own */
+    dc_batch data;
     dc_shape inputs[MOST_INPUTS];
     int batch;
-    bool inference; /* the graph is not for training */
-    dc_batch data;
+    bool inference;     /* the graph is not for training */
     bool channels_last; /* the kind has to take this layer in that layout too */
     bool same_inputs;   /* the first two inputs are one tensor */
     bool ties;          /* inputs are coarse and hold a NaN, so gradients are only compared between the layouts */
