@@ -23,6 +23,7 @@ static const setting settings[] = {
     {.name = "DARKCONV_ISA", .values = {"auto", "scalar", "neon", "avx2", "avx512"}},
     {.name = "DARKCONV_LOADER", .values = {"on", "off"}},
     {.name = "DARKCONV_OUTPUTS", .values = {"all", "heads"}},
+    {.name = "DARKCONV_CACHE_MB"},
     /* Those of the project's own scripts and tests. */
     {.name = "DARKCONV_BUILD"},
     {.name = "DARKCONV_CORPUS"},

@@ -10,6 +10,10 @@ enum { DC_TRUTH_BOX_FLOATS = 6 }; /* x, y, width, height, class, track */
 /* How half of the samples are made of several images. The numbers are Darknet's. */
 typedef enum dc_mixing { DC_NO_MIXING, DC_MIXUP, DC_CUTMIX, DC_MOSAIC, DC_CUTMIX_OR_MOSAIC } dc_mixing;
 
+static inline dc_mixing dc_mixing_numbered(int number) {
+    return number > DC_NO_MIXING && number <= DC_CUTMIX_OR_MOSAIC ? (dc_mixing)number : DC_NO_MIXING;
+}
+
 /* The cfg's keys. */
 typedef struct dc_augmentation {
     bool detector;

@@ -1,6 +1,7 @@
 #include "data/images/image_set.h"
 
 #include "base/cpu.h"
+#include "base/integers.h"
 #include "data/images/skipped.h"
 
 #include <pthread.h>
@@ -26,11 +27,11 @@ struct dc_image_set {
     bool gave_up;
 };
 
-dc_image_set *dc_image_set_create(const dc_image_set_setup *setup, const dc_decode_options *decode, int box_classes) {
+dc_image_set *dc_image_set_create(const dc_image_set_setup *setup, int box_classes) {
     dc_image_set *set = malloc(sizeof *set);
     if (!set) return NULL;
     *set = (dc_image_set){.setup = *setup,
-                          .decode = *decode,
+                          .decode = {.channels = setup->channels, .ignore_exif = setup->ignore_exif},
                           .box_classes = box_classes,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .entries = calloc((size_t)setup->images->count, sizeof(entry))};
@@ -39,16 +40,36 @@ dc_image_set *dc_image_set_create(const dc_image_set_setup *setup, const dc_deco
     return NULL;
 }
 
+static size_t bytes_of(const dc_example *example) { return dc_image_bytes(&example->image) + sizeof *example; }
+
+static void forget(dc_image_set *set, entry *place) {
+    set->counts.cached--;
+    set->counts.cached_bytes -= bytes_of(place->kept);
+    dc_image_free(&place->kept->image);
+    free(place->kept);
+    place->kept = NULL;
+}
+
 void dc_image_set_destroy(dc_image_set *set) {
     if (!set) return;
     dc_image_set_report(set, NULL);
     for (entry *each = set->entries; each < set->entries + set->setup.images->count; each++) {
-        if (each->kept) dc_image_free(&each->kept->image);
-        free(each->kept);
+        if (each->kept) forget(set, each);
         free(each->boxes.items);
     }
     free(set->entries);
     free(set);
+}
+
+void dc_image_set_want_pixels(dc_image_set *set, int least_width, int least_height) {
+    if (least_width <= set->decode.least_width && least_height <= set->decode.least_height) return;
+    set->decode.least_width = (int)dc_max(least_width, set->decode.least_width);
+    set->decode.least_height = (int)dc_max(least_height, set->decode.least_height);
+    for (entry *each = set->entries; each < set->entries + set->setup.images->count; each++) {
+        const dc_image *image = each->kept ? &each->kept->image : NULL;
+        if (image && image->width < image->full_width && (image->width < least_width || image->height < least_height))
+            forget(set, each);
+    }
 }
 
 /* Of some 64 rows, which is close enough for the colour around an image. */
@@ -78,7 +99,7 @@ static bool has_room(dc_image_set *set, size_t bytes) {
 
 /* Images are drawn evenly, so nothing is gained by replacing one with another: the first to come stay. */
 static void keep_if_room(dc_image_set *set, entry *place, dc_example *example) {
-    size_t bytes = dc_image_bytes(&example->image) + sizeof *example;
+    size_t bytes = bytes_of(example);
     if (place->kept || !has_room(set, bytes)) return;
     place->kept = malloc(sizeof *place->kept);
     if (!place->kept) return;
@@ -135,7 +156,7 @@ static dc_status load(dc_image_set *set, dc_example *example) {
     dc_image_fault fault = dc_image_load(path, &set->decode, &example->image);
     if (fault == DC_IMAGE_NO_MEMORY) return DC_NO_MEMORY;
     const char *reason = dc_image_fault_text(fault);
-    if ((fault == DC_IMAGE_OTHER_FORMAT || fault == DC_IMAGE_NOT_AN_IMAGE) && set->setup.decode_other &&
+    if (dc_may_be_other_format(fault) && set->setup.decode_other &&
         set->setup.decode_other(path, set->decode.channels, &example->image))
         fault = DC_IMAGE_FINE;
     if (fault == DC_IMAGE_FINE) find_mean(&example->image, example->mean);

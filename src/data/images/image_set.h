@@ -21,8 +21,12 @@ typedef struct dc_image_set_setup {
 
 /* With `box_classes` above 0, each image has a label file. Null when out of memory.
  * The cache takes up to half of the memory that would be free without it, or else DARKCONV_CACHE_MB megabytes. */
-dc_image_set *dc_image_set_create(const dc_image_set_setup *setup, const dc_decode_options *decode, int box_classes);
+dc_image_set *dc_image_set_create(const dc_image_set_setup *setup, int box_classes);
 void dc_image_set_destroy(dc_image_set *set);
+
+/* From now on, a JPEG may be decoded at a reduced scale that leaves these pixels, or more if more were ever wanted.
+ * No other thread may be using the set. */
+void dc_image_set_want_pixels(dc_image_set *set, int least_width, int least_height);
 
 typedef struct dc_example {
     int index; /* in the list */

@@ -17,8 +17,7 @@ static dc_mixing mixing_of(const dc_layer *net) {
     bool mosaic = dc_layer_int(net, "mosaic"), cutmix = dc_layer_int(net, "cutmix");
     if (mosaic) return cutmix ? DC_CUTMIX_OR_MOSAIC : DC_MOSAIC;
     if (cutmix) return DC_CUTMIX;
-    int number = dc_layer_int(net, "mixup");
-    return number > DC_NO_MIXING && number <= DC_CUTMIX_OR_MOSAIC ? (dc_mixing)number : DC_NO_MIXING;
+    return dc_mixing_numbered(dc_layer_int(net, "mixup"));
 }
 
 dc_status dc_loader_setup_for(const dc_network *network, dc_diagnostics *diagnostics, dc_loader_setup *setup) {
@@ -68,36 +67,41 @@ dc_status dc_loader_setup_for(const dc_network *network, dc_diagnostics *diagnos
 static float at_least_one(float factor) { return factor < 1 ? 1 / factor : factor; }
 
 /* The size at which even the tightest crop still has a pixel for each of the network's. */
-static void ask_for_enough_pixels(const dc_loader_setup *setup, const dc_augmentation *how, dc_decode_options *decode) {
+static void ask_for_enough_pixels(dc_loader *loader, int largest_width, int largest_height) {
+    const dc_augmentation *how = &loader->augmentation;
     float width, height;
     if (how->detector) {
         float tightest = fmaxf(1 / fmaxf(how->resize, 1) - 2 * fabsf(how->jitter), 0.01F);
-        width = (float)setup->largest_width / tightest;
-        height = (float)setup->largest_height / tightest;
+        width = (float)largest_width / tightest;
+        height = (float)largest_height / tightest;
     } else {
         width = height = fmaxf((float)how->min_crop, (float)how->max_crop) * at_least_one(how->aspect);
     }
-    decode->least_width = (int)fminf(ceilf(width), DC_MAX_IMAGE_PIXELS);
-    decode->least_height = (int)fminf(ceilf(height), DC_MAX_IMAGE_PIXELS);
+    dc_image_set_want_pixels(loader->set, (int)fminf(ceilf(width), DC_MAX_IMAGE_PIXELS),
+                             (int)fminf(ceilf(height), DC_MAX_IMAGE_PIXELS));
+}
+
+void dc_loader_change(dc_loader *loader, const dc_loader_setup *setup) {
+    dc_augmentation *how = &loader->augmentation;
+    *how = setup->augmentation;
+    float *factors[] = {&how->saturation, &how->exposure, &how->aspect, &how->resize};
+    for (size_t i = 0; i < sizeof factors / sizeof *factors; i++)
+        if (*factors[i] == 0) *factors[i] = 1;
+    ask_for_enough_pixels(loader, setup->largest_width, setup->largest_height);
 }
 
 dc_status dc_loader_create(const dc_loader_setup *setup, dc_loader **out) {
     *out = NULL;
-    dc_augmentation how = setup->augmentation;
-    if (setup->files.images->count == 0 || (!how.detector && !setup->files.labels)) return DC_INVALID;
-    float *factors[] = {&how.saturation, &how.exposure, &how.aspect, &how.resize};
-    for (size_t i = 0; i < sizeof factors / sizeof *factors; i++)
-        if (*factors[i] == 0) *factors[i] = 1;
-
-    dc_decode_options decode = {.channels = setup->files.channels, .ignore_exif = setup->files.ignore_exif};
-    ask_for_enough_pixels(setup, &how, &decode);
+    const dc_augmentation *how = &setup->augmentation;
+    if (setup->files.images->count == 0 || (!how->detector && !setup->files.labels)) return DC_INVALID;
     dc_loader *loader = malloc(sizeof *loader);
-    dc_image_set *set = loader ? dc_image_set_create(&setup->files, &decode, how.detector ? how.classes : 0) : NULL;
+    dc_image_set *set = loader ? dc_image_set_create(&setup->files, how->detector ? how->classes : 0) : NULL;
     if (!set) {
         free(loader);
         return DC_NO_MEMORY;
     }
-    *loader = (dc_loader){.set = set, .augmentation = how, .channels = decode.channels, .seed = setup->seed};
+    *loader = (dc_loader){.set = set, .channels = setup->files.channels, .seed = setup->seed};
+    dc_loader_change(loader, setup);
     *out = loader;
     return DC_OK;
 }

@@ -22,6 +22,9 @@ dc_status dc_loader_setup_for(const dc_network *network, dc_diagnostics *diagnos
 dc_status dc_loader_create(const dc_loader_setup *setup, dc_loader **out);
 void dc_loader_destroy(dc_loader *loader);
 
+/* Takes another augmentation and largest size, for the same files and classes. The cache keeps what still serves. */
+void dc_loader_change(dc_loader *loader, const dc_loader_setup *setup);
+
 /* Floats of truth for each sample, as the engine takes them. */
 size_t dc_loader_truth_floats(const dc_loader *loader);
 

@@ -34,6 +34,11 @@ dc_image_fault dc_image_inspect(const unsigned char *bytes, size_t size, dc_imag
 /* Opens a plain file of an acceptable size. On DC_IMAGE_FINE, close() the descriptor. */
 dc_image_fault dc_image_open(const char *path, int *descriptor, size_t *size);
 
+/* Whether another decoder may do better. Some formats, such as TGA, have no mark to know them by. */
+static inline bool dc_may_be_other_format(dc_image_fault fault) {
+    return fault == DC_IMAGE_OTHER_FORMAT || fault == DC_IMAGE_NOT_AN_IMAGE;
+}
+
 /* Words to follow the file's name, such as "is cut short". For DC_IMAGE_UNREADABLE it reads errno. */
 const char *dc_image_fault_text(dc_image_fault fault);
 
