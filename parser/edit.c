@@ -40,7 +40,8 @@ static void set_classes(dc_network *network, int classes) {
 /* Of two settings of one key, the later counts. */
 static bool is_set_again(const dc_edit *edit, const int *layers, int index) {
     for (int later = index + 1; later < edit->setting_count; later++)
-        if (layers[later] == layers[index] && strcmp(edit->settings[later].key, edit->settings[index].key) == 0) return true;
+        if (layers[later] == layers[index] && strcmp(edit->settings[later].key, edit->settings[index].key) == 0)
+            return true;
     return false;
 }
 
@@ -55,7 +56,9 @@ static void apply_setting(const dc_node *node, const dc_setting *setting) {
         const dc_key *guess = dc_guess_key(node->section, key);
         const dc_section *home;
         const char *advice = guess ? dc_text(node, "; did you mean %s?", guess->name) : "";
-        if (dc_find_key_anywhere(key, &home)) advice = dc_text(node, "; it belongs in [%s], so give a line of that section, as in LINE:%s=%.40s", home->name, key, setting->value);
+        if (dc_find_key_anywhere(key, &home))
+            advice = dc_text(node, "; it belongs in [%s], so give a line of that section, as in LINE:%s=%.40s",
+                             home->name, key, setting->value);
         dc_complain(node, NULL, DC_CODE_RETARGET, "[%s] has no key '%.40s' to set%s", node->section->name, key, advice);
     } else if (strpbrk(setting->value, "\r\n")) {
         dc_complain(node, NULL, DC_CODE_RETARGET, "the value for %s has more than one line", key);
@@ -147,7 +150,8 @@ static dc_status locate_settings(session *s) {
         s->setting_layers[i] = dc_node_at_line(s->network, line)->layer.index;
         if (line >= 0 && line <= lines) continue;
         dc_diagnostics_add(s->diagnostics, DC_ERROR, dc_codes[DC_CODE_RETARGET].name, s->name,
-                           "there is no line %d to set %.40s at: the file has %d", line, s->edit->settings[i].key, lines);
+                           "there is no line %d to set %.40s at: the file has %d", line, s->edit->settings[i].key,
+                           lines);
         return DC_INVALID;
     }
     return DC_OK;

@@ -159,14 +159,16 @@ static bool check_anchor_count(const dc_node *head, double last_in_use) {
                     num, values / 2, last, num, values / 2);
         dc_fix_number(head, "num", values / 2.0);
     } else {
-        bool overflows = head->layer.type == DC_LAYER_GAUSSIAN_YOLO || (head->layer.type == DC_LAYER_YOLO && head->network->options.host != DC_HOST_ALEXEYAB);
+        bool overflows = head->layer.type == DC_LAYER_GAUSSIAN_YOLO ||
+                         (head->layer.type == DC_LAYER_YOLO && head->network->options.host != DC_HOST_ALEXEYAB);
         dc_complain(head, "anchors",
                     DC_CODE_HEAD_ANCHORS | (overflows    ? DC_CRASHES
                                             : values % 2 ? 0
                                                          : DC_HARMLESS),
-                    "anchors has %d values where num=%d needs %lld; Darknet %s. Remove %lld%s%s", values, num, 2LL * num,
-                    overflows ? "writes past its array" : "ignores the rest", values - 2LL * num,
-                    values % 2 ? "" : dc_text(head, ", or write num=%d", values / 2), offer_decimal_commas(head, values));
+                    "anchors has %d values where num=%d needs %lld; Darknet %s. Remove %lld%s%s", values, num,
+                    2LL * num, overflows ? "writes past its array" : "ignores the rest", values - 2LL * num,
+                    values % 2 ? "" : dc_text(head, ", or write num=%d", values / 2),
+                    offer_decimal_commas(head, values));
         bool other_heads_use_them = last_in_use >= num && 2 * last_in_use < values;
         if (values % 2 == 0 && (other_heads_use_them || (overflows && masked && !*offer_decimal_commas(head, values))))
             dc_fix_number(head, "num", values / 2.0);

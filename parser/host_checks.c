@@ -25,7 +25,8 @@ static bool check_key(dc_node *node, dc_value *value) {
     const dc_host_rules *host = source->host;
     const dc_key *key = value->key;
     if (key == dc_find_host_key(host, node->layer.type, key->name)) {
-        if (key->flags & DC_HIDES_SHAPE && value->numbers && value->numbers[0] != 0) dc_leave_unmodelled(node, value->entry->key_at);
+        if (key->flags & DC_HIDES_SHAPE && value->numbers && value->numbers[0] != 0)
+            dc_leave_unmodelled(node, value->entry->key_at);
         return true;
     }
     bool read = dc_host_reads(host, node->layer.type, key);
@@ -60,9 +61,9 @@ void dc_check_host_keys(dc_node *node) {
 void dc_leave_unmodelled(dc_node *node, dc_span at) {
     if (!node->network->has_unmodelled)
         dc_report(&node->network->source, DC_CODE_HOST_ONLY, at,
-                    "%s reads this, but darkconv does not model it, so the shapes that follow from it and the weights "
-                    "are not checked",
-                    node->network->source.host->title);
+                  "%s reads this, but darkconv does not model it, so the shapes that follow from it and the weights "
+                  "are not checked",
+                  node->network->source.host->title);
     node->network->has_unmodelled = true;
     if (!node->fork || !node->fork->keeps_shape) node->unknown = DC_SETS_SHAPE;
 }

@@ -6,8 +6,8 @@
 
 typedef struct dc_host_section {
     bool absent;
-    const char *instead;    /* what to use in its place, if anything */
-    const char *only_keys;  /* of the schema's, all that the host reads; null if that is all but `lacking_keys` */
+    const char *instead;   /* what to use in its place, if anything */
+    const char *only_keys; /* of the schema's, all that the host reads; null if that is all but `lacking_keys` */
     const char *lacking_keys;
     const dc_key *own_keys; /* those that only this host reads */
 } dc_host_section;

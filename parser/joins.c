@@ -116,7 +116,8 @@ static bool check_sizes(dc_node *node, const dc_node *partner, const dc_node *so
     }
     if (same_size(&partner->out, &source->out)) return true;
     dc_host host = node->network->options.host;
-    if (host == DC_HOST_PJREDDIE && node->layer.type == DC_LAYER_SHORTCUT && is_resampled(&partner->out, &source->out)) {
+    if (host == DC_HOST_PJREDDIE && node->layer.type == DC_LAYER_SHORTCUT &&
+        is_resampled(&partner->out, &source->out)) {
         node->unjoinable = true;
         return false;
     }
@@ -131,7 +132,8 @@ static bool check_sizes(dc_node *node, const dc_node *partner, const dc_node *so
                     "samples every second pixel; %s. To run there, give each such shortcut a "
                     "1x1 convolution of stride 2",
                     dc_size_text(node, &source->out), dc_size_text(node, &node->in),
-                    host == DC_HOST_HANK_AI ? "hank-ai's Darknet loads it, and adds the wrong pixels" : "AlexeyAB's Darknet aborts");
+                    host == DC_HOST_HANK_AI ? "hank-ai's Darknet loads it, and adds the wrong pixels"
+                                            : "AlexeyAB's Darknet aborts");
     node->network->resnet_reported = true;
     return false;
 }

@@ -60,7 +60,7 @@ struct dc_network {
     const dc_node *classifier; /* the last [softmax] of a network with no heads */
     bool resnet_reported;
     bool has_unmodelled; /* a section or key that only the host knows */
-    bool layout_known; /* whether every layer's tensors are */
+    bool layout_known;   /* whether every layer's tensors are */
     int64_t saved_bytes, loaded_bytes;
     double bytes_per_class;
     int weighted_classes; /* the number of classes that those are for */

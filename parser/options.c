@@ -54,7 +54,8 @@ static void check_convolution(dc_node *node) {
 static void check_shortcut_weights(const dc_node *node) {
     bool weighted = strcmp(dc_layer_string(&node->layer, "weights_type"), "none") != 0;
     bool normalised = strcmp(dc_layer_string(&node->layer, "weights_normalization"), "none") != 0;
-    if (weighted && !normalised && node->network->options.host == DC_HOST_ALEXEYAB && dc_sure(node, "weights_normalization"))
+    if (weighted && !normalised && node->network->options.host == DC_HOST_ALEXEYAB &&
+        dc_sure(node, "weights_normalization"))
         dc_complain(node, "weights_type", DC_CODE_MISSING_KEY,
                     "Darknet refuses weights_type without weights_normalization=relu or weights_normalization=softmax");
 }
@@ -96,5 +97,6 @@ void dc_check_options(dc_network *network) {
     if (!any_image && network->size && !network->source.counts[DC_ERROR] && host != DC_HOST_PJREDDIE)
         dc_complain(&network->nodes[-1], NULL, DC_CODE_DARKNET_FAULT | (host == DC_HOST_HANK_AI ? DC_CRASHES : 0),
                     "no layer takes an image wider and higher than 1, which makes %s divide by zero as it loads; "
-                    "pjreddie's runs it", network->source.host->title);
+                    "pjreddie's runs it",
+                    network->source.host->title);
 }

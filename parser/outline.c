@@ -34,8 +34,8 @@ static void report_unknown(dc_node *node) {
     if (dc_is_listed(source->host->own_sections, name)) {
         dc_leave_unmodelled(node, node->part->at);
     } else if (node->fork) {
-        dc_complain(node, NULL, DC_CODE_FORK_SECTION,
-                    "[%s] belongs to another fork, and %s cannot load it; %s", name, source->host->title, node->fork->advice ? node->fork->advice : "it has no equivalent here");
+        dc_complain(node, NULL, DC_CODE_FORK_SECTION, "[%s] belongs to another fork, and %s cannot load it; %s", name,
+                    source->host->title, node->fork->advice ? node->fork->advice : "it has no equivalent here");
     } else if (node->section == UNKNOWN) {
         dc_complain(node, NULL, DC_CODE_UNKNOWN_SECTION, "there is no section [%.40s]; %s", name, effect);
     } else {
@@ -61,7 +61,8 @@ static void check_name(dc_node *node) {
                     part->flaw == DC_FLAW_BRACKET ? "a missing bracket or text beside it"
                                                   : dc_describe_lookalike(source, part->at),
                     name);
-    } else if (strcmp(part->stock, dc_text(node, "[%s]", name)) != 0 && !(source->host->strict && !part->flaw && strcmp(part->name, name) == 0)) {
+    } else if (strcmp(part->stock, dc_text(node, "[%s]", name)) != 0 &&
+               !(source->host->strict && !part->flaw && strcmp(part->name, name) == 0)) {
         const char *cause = part->flaw                      ? dc_describe_lookalike(source, part->at)
                             : strcmp(part->name, name) != 0 ? "its letter case"
                                                             : "the comment after it";

@@ -149,7 +149,8 @@ static dc_span find_separator(dc_span code, dc_flaw *flaw) {
 /* A strict host keeps the spaces inside a value, and ends it at a #. */
 static const char *strict_value(dc_source *source, dc_span separator) {
     dc_span value = trimmed(separator, separator.end, separator.end + strcspn(separator.end, "#\n"));
-    return value.start < value.end ? dc_copy_text(&source->arena, value.start, (size_t)(value.end - value.start)) : NULL;
+    return value.start < value.end ? dc_copy_text(&source->arena, value.start, (size_t)(value.end - value.start))
+                                   : NULL;
 }
 
 /* One word, '=' and a value, before any #. */
@@ -165,7 +166,8 @@ bool dc_is_key_to_strict_host(const dc_entry *entry) {
 }
 
 void dc_fix_by_commenting(dc_source *source, const dc_entry *entry) {
-    bool shares_line = entry->key_flaw == DC_FLAW_SHARED_LINE || (entry->next && entry->next->key_flaw == DC_FLAW_SHARED_LINE);
+    bool shares_line =
+        entry->key_flaw == DC_FLAW_SHARED_LINE || (entry->next && entry->next->key_flaw == DC_FLAW_SHARED_LINE);
     if (shares_line || entry->value_flaw == DC_FLAW_WRAPPED || entry->value_flaw == DC_FLAW_ARRAY) return;
     dc_span start = entry->key_at;
     start.end = start.start;
@@ -197,7 +199,8 @@ static void read_entries(reader *r, dc_span code, dc_span comment, char *stock) 
     }
 }
 
-/* "[ 14.  14.]]" or "[14, 14],": a row of an array as NumPy, PyTorch or Python prints it, or the bracket that ends one. */
+/* "[ 14.  14.]]" or "[14, 14],": a row of an array as NumPy, PyTorch or Python prints it, or the bracket that ends one.
+ */
 static bool is_array_row(dc_span code) {
     size_t length = (size_t)(code.end - code.start);
     bool digit_or_end = *code.start == ']' || strcspn(code.start, "0123456789") < length;
@@ -268,8 +271,12 @@ static void report_false_blank(reader *r, dc_span line, dc_span comment) {
 
 static void read_line(reader *r, dc_span line) {
     if (r->source->host->strict && line.start < line.end && strchr(";/", *line.start) && is_strict_key(line.start)) {
-        dc_span mark = {.start = line.start, .end = line.start + strspn(line.start, ";/"), .line_start = line.line_start, .line = line.line};
-        dc_report(r->source, DC_CODE_STRAY_LINE | DC_CRASHES, mark, "%s takes this line for a key, and refuses it; a comment starts with #", r->source->host->title);
+        dc_span mark = {.start = line.start,
+                        .end = line.start + strspn(line.start, ";/"),
+                        .line_start = line.line_start,
+                        .line = line.line};
+        dc_report(r->source, DC_CODE_STRAY_LINE | DC_CRASHES, mark,
+                  "%s takes this line for a key, and refuses it; a comment starts with #", r->source->host->title);
         dc_fix(r->source, mark, "#");
         return;
     }

@@ -33,9 +33,9 @@ enum {
     DC_STOPS_AT_HASH = 1 << 4, /* Darknet counts a list's commas only up to a # */
     DC_OPEN_ENDED = 1 << 5,    /* Darknet reads only as much of the list as it needs */
     DC_LAYER_INDEX = 1 << 6,
-    DC_OFTEN_TWICE = 1 << 7, /* published networks that work set it twice, so that is only a warning */
+    DC_OFTEN_TWICE = 1 << 7,    /* published networks that work set it twice, so that is only a warning */
     DC_CHANGES_OUTPUT = 1 << 8, /* it changes what the network computes, though not its shapes */
-    DC_HIDES_SHAPE = 1 << 9, /* another host's key, whose effect on shapes we do not model */
+    DC_HIDES_SHAPE = 1 << 9,    /* another host's key, whose effect on shapes we do not model */
 };
 
 typedef struct dc_key {

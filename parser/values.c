@@ -170,7 +170,8 @@ static reading read_word(dc_source *source, dc_value *value) {
         if (synonym && synonym->fork) r = (reading){"belongs to another fork of Darknet", r.right, DC_CODE_FORK_VALUE};
     }
     if (r.right && dc_is_listed(source->host->lacking_words, r.right)) {
-        r = (reading){.cause = dc_format(&source->arena, "is not in %s", source->host->title), .code = DC_CODE_FORK_VALUE};
+        r = (reading){.cause = dc_format(&source->arena, "is not in %s", source->host->title),
+                      .code = DC_CODE_FORK_VALUE};
     }
     value->string = r.right;
     return r;
@@ -354,7 +355,8 @@ static bool read_both(dc_source *source, dc_value *value) {
     reading r = read_meant(source, value);
     dc_value stock = read_stock(source, value);
     bool same = agree(value, &stock);
-    bool ordinary = !r.cause || (value->key->type >= DC_INTEGERS && (value->key->flags & DC_OPEN_ENDED || source->host->strict));
+    bool ordinary =
+        !r.cause || (value->key->type >= DC_INTEGERS && (value->key->flags & DC_OPEN_ENDED || source->host->strict));
     if (value->entry->value_flaw == DC_FLAW_ARRAY) ordinary = false;
     if (!same || !ordinary) report_reading(source, value, &stock, r);
     if (source->as_darknet && !value->entry->stock_value) return false;

@@ -110,8 +110,7 @@ static void explain_short(check *c, const dc_tensor *cut) {
         if (refused) use = dc_format(&c->file.arena, ", which %s refuses", host->title);
         REPORT(c, c->options.need_complete || refused ? DC_CODE_WEIGHTS_SHORT : DC_CODE_WEIGHTS_BACKBONE,
                "the file holds the first %d of %d layers and ends exactly before %s: a backbone%s", c->fit.layers,
-               c->network->size, describe_layer(c, c->fit.layers),
-use);
+               c->network->size, describe_layer(c, c->fit.layers), use);
     } else if (!explain_by_classes(c) && !explain_by_channels(c)) {
         REPORT(c, DC_CODE_WEIGHTS_SHORT,
                "the file is too short: it ends after %" PRId64 " of %" PRId64
@@ -250,9 +249,10 @@ static bool explain_by_header(check *c, const char *start) {
         int declared = (int)c->header_bytes;
         if (real == declared || !header_could_be(c, start, real)) continue;
         const dc_weights_header *header = &c->fit.header;
-        const char *what = real ? dc_format(&c->file.arena, "its header has %d bytes and is marked version %d.%d, which means %d",
-                                            real, header->major, header->minor, declared)
-                                : "it has no header";
+        const char *what =
+            real ? dc_format(&c->file.arena, "its header has %d bytes and is marked version %d.%d, which means %d",
+                             real, header->major, header->minor, declared)
+                 : "it has no header";
         REPORT(c, DC_CODE_WEIGHTS_HEADER,
                "the file is for this network, but %s, so Darknet reads every value %d bytes %s, without a word.%s "
                "'darkconv check %s --weights %s --repair NEW.weights' writes a sound copy",

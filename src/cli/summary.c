@@ -62,13 +62,14 @@ static json_t *json_percentiles(const dc_percentiles *sides) {
 json_t *cli_json_summary(const dc_setup_summary *summary) {
     json_t *classes = json_array();
     for (int i = 0; i < summary->class_count; i++) {
- const dc_class_summary *each = &summary->classes[i];
-        json_array_append_new(classes, json_pack("{ss? sI sI}", "name", each->name, "train", (json_int_t)each->train_examples,
-                                                 "valid", (json_int_t)each->valid_examples));
-}
-    return cli_need(json_pack("{si si si sI si so so sf so}", "train_images", summary->train_images, "valid_images",
-                              summary->valid_images, "background_images", summary->background_images, "boxes",
-                              (json_int_t)summary->boxes, "most_boxes", summary->most_boxes, "box_width",
-                              json_percentiles(&summary->box_width), "box_height", json_percentiles(&summary->box_height),
-                              "anchor_fit", summary->anchor_fit, "classes", classes));
+        const dc_class_summary *each = &summary->classes[i];
+        json_array_append_new(classes,
+                              json_pack("{ss? sI sI}", "name", each->name, "train", (json_int_t)each->train_examples,
+                                        "valid", (json_int_t)each->valid_examples));
+    }
+    return cli_need(json_pack(
+        "{si si si sI si so so sf so}", "train_images", summary->train_images, "valid_images", summary->valid_images,
+        "background_images", summary->background_images, "boxes", (json_int_t)summary->boxes, "most_boxes",
+        summary->most_boxes, "box_width", json_percentiles(&summary->box_width), "box_height",
+        json_percentiles(&summary->box_height), "anchor_fit", summary->anchor_fit, "classes", classes));
 }

@@ -1,4 +1,4 @@
-/* `darkconv check`, run on each cfg and weights file as Darknet loads it. */
+/* `darkconv check`, run on each cfg and weights file as Darknet loads it, and on the data set that it will train on. */
 #include "plugin/files.h"
 
 #include "plugin/plugin.h"
@@ -125,4 +125,17 @@ void dc_check_read_weights(const dc_cfg_source *source, const char *path, int64_
         require_fit(found, source, path);
     else
         dc_diagnostics_destroy(found);
+}
+
+void dc_check_setup(const dc_cfg_source *source, const char *data_path, const dc_setup_options *options) {
+    if (!source) return;
+    dc_status status;
+    dc_network *network = parse(source->text, source->size, path_of(source), NULL, &status);
+    dc_diagnostics *found = dc_need(dc_diagnostics_create());
+    if (status == DC_OK && dc_setup_check(network, data_path, options, found, NULL) == DC_NO_MEMORY) dc_need(NULL);
+    dc_network_destroy(network);
+    if (report(found) && !as_darknet())
+        dc_fatal("stopped before training by the errors in the data set of %s. DARKCONV_AS_DARKNET=1 trains on it as "
+                 "stock Darknet would",
+                 data_path);
 }

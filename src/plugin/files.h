@@ -4,6 +4,7 @@
 #ifndef DC_PLUGIN_FILES_H
 #define DC_PLUGIN_FILES_H
 
+#include <darkconv/setup.h>
 #include <darkconv/weights.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -33,6 +34,9 @@ typedef struct dc_checked_weights {
 dc_checked_weights dc_check_weights(const dc_cfg_source *source, const char *path, dc_weights_options options);
 /* The same after Darknet has read `bytes_read` of it, for an unknown number of layers. */
 void dc_check_read_weights(const dc_cfg_source *source, const char *path, int64_t bytes_read, bool met_end);
+
+/* Fatal if the data set would end or ruin a run of this network. The source may be null. */
+void dc_check_setup(const dc_cfg_source *source, const char *data_path, const dc_setup_options *options);
 
 /* files.c: if this thread has just read the header of unchecked weights that have seen this many images, has them
  * checked when the file is closed. */

@@ -51,6 +51,21 @@ class Training(Workshop):
             self.expect(result, 1, message)
             self.assertNotIn("avg loss", result.stdout)
 
+    def test_bad_labels_stop_the_run_before_it_starts_unless_they_are_few(self):
+        self.write("img/red0.txt", "0 16 16 12 12\n")
+        self.expect(self.train("detector", detector()), 0, "img/red0.txt:1", "warning")
+        for label in self.folder.glob("img/*.txt"):
+            label.write_text("0 16 16 12 12\n")
+        result = self.train("detector", detector())
+        self.expect(result, 1, "pixels", "stopped before training")
+        self.assertNotIn("avg loss", result.stdout)
+        self.expect(self.train("detector", detector(), DARKCONV_AS_DARKNET="1"), 0)
+
+    def test_what_only_validation_needs_is_checked_only_for_a_run_that_validates(self):
+        self.write_data(valid="absent.txt")
+        self.expect(self.train("classifier", classifier()), 0)
+        self.expect(self.train("classifier", classifier(), "-topk"), 1, "absent.txt", "stopped before training")
+
     def begin_endless_run(self, kind, network):
         self.write("net.cfg", network(max_batches=10**8))
         process = self.launch(
@@ -100,9 +115,9 @@ class Training(Workshop):
 
     def test_finished_weights_are_said_to_be_so(self):
         self.expect(self.train("detector", detector()), 0)
-        self.expect(self.train("detector", detector(), "backup/net_final.weights"), 0, "nothing will be trained")
+        self.expect(self.train("detector", detector(), "backup/net_final.weights"), 0, "training ends at once")
         result = self.train("detector", detector(), "backup/net_final.weights", "-clear")
-        self.assertNotIn("nothing will be trained", result.stderr)
+        self.assertNotIn("training ends at once", result.stderr)
         self.assertEqual(result.stdout.count("avg loss"), 3)
 
     def test_weights_for_other_classes_get_new_heads(self):
@@ -115,6 +130,7 @@ class Training(Workshop):
         frozen = detector().replace("activation=", "onlyforward=1\nactivation=")
         result = self.train("detector", frozen, source)
         self.expect(result, 0, "afresh")
+        self.assertNotIn("training ends at once", result.stderr)
         self.assertEqual(result.stdout.count("avg loss"), 3)
         self.expect_new_heads(floats(source), 3, floats(self.backup / "net_final.weights"), 2)
         self.expect(self.darknet("detector", "map", "obj.data", "net.cfg", source), 1, "does not fit")

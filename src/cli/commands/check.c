@@ -64,7 +64,8 @@ static int repair_weights(const dc_network *network) {
 }
 
 static int check_setup(const cli_cfg *cfg, dc_setup_summary *summary) {
-    dc_setup_options options = {.weights = weights_option, .progress = isatty(STDERR_FILENO) && !quiet_option ? stderr : NULL};
+    dc_setup_options options = {.weights = weights_option,
+                                .progress = isatty(STDERR_FILENO) && !quiet_option ? stderr : NULL};
     dc_status status = dc_setup_check(cfg->network, data_option, &options, cfg->diagnostics, summary);
     if (status == DC_NO_MEMORY) cli_need(NULL);
     return cli_exit_status(status);
@@ -113,7 +114,8 @@ static json_t *merge(json_t *reports) {
 }
 
 static int run(int count, const char **args) {
-    if (repair_option && (!weights_option || count > 1)) return cli_fail(CLI_USAGE, "--repair takes one cfg, and --weights");
+    if (repair_option && (!weights_option || count > 1))
+        return cli_fail(CLI_USAGE, "--repair takes one cfg, and --weights");
     if (repair_option && access(repair_option, F_OK) == 0)
         return cli_fail(CLI_USAGE, "%s exists already; --repair writes only a new file", repair_option);
     json_t *reports = cli_parse_format(format_option, "table|json") == CLI_JSON ? cli_need(json_array()) : NULL;

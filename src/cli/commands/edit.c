@@ -115,7 +115,8 @@ static int edit_one(const char *path, const dc_edit *edit) {
     if (read_file(path, &old)) {
         cli_cfg result = {.diagnostics = cli_need(dc_diagnostics_create())};
         FILE *progress = isatty(STDERR_FILENO) ? stderr : NULL;
-        dc_status edited = data_option ? dc_setup_prepare(old.bytes, old.size, old.name, edit, data_option, progress, result.diagnostics, &text)
+        dc_status edited = data_option ? dc_setup_prepare(old.bytes, old.size, old.name, edit, data_option, progress,
+                                                          result.diagnostics, &text)
                                        : dc_edit_text(old.bytes, old.size, old.name, edit, result.diagnostics, &text);
         if (edited == DC_NO_MEMORY) cli_need(NULL);
         result.status = text && !deliver(path, &old, text) ? CLI_USAGE : cli_exit_status(edited);
@@ -136,7 +137,8 @@ static dc_setting parse_setting(const char *text) {
     if (has_line && well_formed) key++;
     const char *equals = strchr(key, '=');
     if (!well_formed || !equals || equals == key)
-        exit(cli_fail(CLI_USAGE, "--set takes KEY=VALUE or LINE:KEY=VALUE, such as batch=32 or 120:random=0, not '%s'", text));
+        exit(cli_fail(CLI_USAGE, "--set takes KEY=VALUE or LINE:KEY=VALUE, such as batch=32 or 120:random=0, not '%s'",
+                      text));
     return (dc_setting){.line = (int)line, .key = cli_need(strndup(key, (size_t)(equals - key))), .value = equals + 1};
 }
 
@@ -174,7 +176,8 @@ static int run(int count, const char **args) {
 static const struct poptOption options[] = {
     {"classes", 'c', POPT_ARG_STRING, &classes_option, 0, "Set every head's classes, and the filters before it", "N"},
     {"size", 's', POPT_ARG_STRING, &size_option, 0, "Set the input size", "WxH"},
-    {"set", '\0', POPT_ARG_ARGV, (void *)&set_options, 0, "Set a key of [net], or of the section at LINE", "[LINE:]KEY=VALUE"},
+    {"set", '\0', POPT_ARG_ARGV, (void *)&set_options, 0, "Set a key of [net], or of the section at LINE",
+     "[LINE:]KEY=VALUE"},
     {"fix", '\0', POPT_ARG_NONE, &fix_option, 0, "Apply the fixes too, with the three above", NULL},
     {"data", 'd', POPT_ARG_STRING, &data_option, 0, "Prepare the cfg to train on this data set", "FILE"},
     {"write", 'w', POPT_ARG_NONE, &write_option, 0, "Replace the file instead of printing a diff", NULL},
@@ -187,7 +190,8 @@ static const cli_example examples[] = {
     {"darkconv edit my.cfg", "Show, as a diff, the fixes that are plainly right."},
     {"darkconv edit my.cfg --write", "Apply them."},
     {"darkconv edit yolov4.cfg --classes 3 --size 608x352 --out mine.cfg", "Retarget a network."},
-    {"darkconv edit yolov4-tiny.cfg --data obj.data --out obj.cfg", "Fit the classes, anchors and schedule to a data set."},
+    {"darkconv edit yolov4-tiny.cfg --data obj.data --out obj.cfg",
+     "Fit the classes, anchors and schedule to a data set."},
     {"darkconv edit my.cfg --set batch=32 --set 120:random=0 --write", "Change two keys."},
     {"darkconv edit my.cfg --host hank-ai --write", "Make it load in the hank-ai fork."},
     {0},

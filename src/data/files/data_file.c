@@ -109,7 +109,8 @@ dc_status dc_data_file_read(const char *path, bool as_darknet, dc_diagnostics *d
     data_reader *reader = calloc(1, sizeof *reader);
     if (!reader) return DC_NO_MEMORY;
     dc_source *source = &reader->network.source;
-    *source = (dc_source){.name = path, .host = &dc_hosts[DC_HOST_ALEXEYAB], .diagnostics = diagnostics, .as_darknet = as_darknet};
+    *source = (dc_source){
+        .name = path, .host = &dc_hosts[DC_HOST_ALEXEYAB], .diagnostics = diagnostics, .as_darknet = as_darknet};
     size_t first = dc_diagnostics_size(diagnostics);
     dc_status status = dc_read_path(path, DC_MAX_CFG_BYTES, &reader->bytes, &reader->size);
     if (status == DC_IO_ERROR) dc_unreadable(path, diagnostics);

@@ -12,9 +12,12 @@ typedef struct label_rule {
     const char *const *extensions; /* ends with null; null for any */
 } label_rule;
 
-static const renaming alexeyab_renamings[] = {
-    {"/images/train2017/", "/labels/train2017/"}, {"/images/val2017/", "/labels/val2017/"}, {"/JPEGImages/", "/labels/"},
-    {"/images/train2014/", "/labels/train2014/"}, {"/images/val2014/", "/labels/val2014/"}, {0}};
+static const renaming alexeyab_renamings[] = {{"/images/train2017/", "/labels/train2017/"},
+                                              {"/images/val2017/", "/labels/val2017/"},
+                                              {"/JPEGImages/", "/labels/"},
+                                              {"/images/train2014/", "/labels/train2014/"},
+                                              {"/images/val2014/", "/labels/val2014/"},
+                                              {0}};
 static const char *const alexeyab_extensions[] = {".jpg", ".JPG", ".jpeg", ".JPEG", ".png",  ".PNG", ".bmp",
                                                   ".BMP", ".ppm", ".PPM",  ".tiff", ".TIFF", NULL};
 static const renaming pjreddie_renamings[] = {{"images", "labels"}, {"JPEGImages", "labels"}, {"raw", "labels"}, {0}};

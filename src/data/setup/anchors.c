@@ -121,7 +121,8 @@ bool dc_cluster_anchors(dc_box_sizes boxes, int count, dc_anchors *out) {
     dc_box_sizes sample = {.items = chosen, .count = boxes.count < MOST_SAMPLES ? boxes.count : MOST_SAMPLES};
     for (size_t i = 0; i < sample.count; i++) {
         size_t index = sample.count == boxes.count ? i : (size_t)(dc_random(&random) * (double)boxes.count);
-        chosen[i] = (dc_box_size){.width = fmaxf(boxes.items[index].width, 1), .height = fmaxf(boxes.items[index].height, 1)};
+        chosen[i] =
+            (dc_box_size){.width = fmaxf(boxes.items[index].width, 1), .height = fmaxf(boxes.items[index].height, 1)};
     }
     double best_fit = 0;
     for (int i = 0; i < STARTS; i++) {

@@ -47,8 +47,8 @@ static void note_habits(dc_list_review *list, const dc_listed_image *image, dc_p
     double slack_y = slack_of(image->height);
     dc_box_habits *habits = &list->habits;
     habits->count++;
-    habits->like_corners += box->width > box->x && box->height > box->y && box->width <= 1 + slack_x &&
-                            box->height <= 1 + slack_y;
+    habits->like_corners +=
+        box->width > box->x && box->height > box->y && box->width <= 1 + slack_x && box->height <= 1 + slack_y;
     habits->like_top_left += box->x + box->width <= 1 + slack_x && box->y + box->height <= 1 + slack_y;
     double past_x = fabs(box->x - 0.5) + box->width / 2 - 0.5;
     double past_y = fabs(box->y - 0.5) + box->height / 2 - 0.5;
@@ -114,7 +114,8 @@ static void check_for_training(dc_review *review, const dc_listed_image *image, 
     dc_box_size whole = size_at_input(review->network, image);
     for (int i = 0; i < labels->count && whole.width > 0; i++) {
         const dc_label *box = &labels->items[i];
-        dc_box_size size = {.width = fminf(box->width, 1) * whole.width, .height = fminf(box->height, 1) * whole.height};
+        dc_box_size size = {.width = fminf(box->width, 1) * whole.width,
+                            .height = fminf(box->height, 1) * whole.height};
         keep_size(review, size);
         if (size.width < 1 || size.height < 1)
             dc_findings_add(&review->findings, DC_CODE_LABEL_TINY, (dc_place){.file = path, .line = box->line},

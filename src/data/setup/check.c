@@ -106,9 +106,9 @@ static bool same_file(const char *first, const char *second) {
 
 static void check_lists(dc_review *review) {
     const dc_data_file *data = review->data;
-    const char *train = path_or_default(review, "train", data->train,
-                                        review->classifies ? "data/train.list" : "data/train.txt",
-                                        DC_CODE_DATA_KEY | (review->options.before_training ? 0 : DC_HARMLESS));
+    const char *train =
+        path_or_default(review, "train", data->train, review->classifies ? "data/train.list" : "data/train.txt",
+                        DC_CODE_DATA_KEY | (review->options.before_training ? 0 : DC_HARMLESS));
     if (train) dc_review_list(review, "train", train);
     if (data->valid && needs_validation(review) && !(train && same_file(train, data->valid)))
         dc_review_list(review, "valid", data->valid);

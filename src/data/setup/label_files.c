@@ -53,17 +53,19 @@ static void report_missing(dc_list_review *list, const dc_listed_image *image, c
     dc_findings *findings = &list->review->findings;
     const char *path = image->item->path;
     const char *name = basename(path);
-    image_name parts = {.path = path, .folder_size = (int)(name - path), .stem_size = (int)(dc_extension_of(path) - name)};
+    image_name parts = {
+        .path = path, .folder_size = (int)(name - path), .stem_size = (int)(dc_extension_of(path) - name)};
     char found[PATH_MAX];
     if (errno != ENOENT)
         dc_findings_add(findings, DC_CODE_LABEL_MISSING, image->place,
                         "cannot read the label file %.200s: %s. Darknet takes the image for one with no objects",
                         wanted, strerror(errno));
     else if (find_misplaced(&parts, found))
-        dc_findings_add(findings, DC_CODE_LABEL_MISSING, image->place,
-                        "Darknet looks for this image's labels in %.200s, but they are in %.200s, so it takes the image "
-                        "for one with no objects; move or link them there",
-                        wanted, found);
+        dc_findings_add(
+            findings, DC_CODE_LABEL_MISSING, image->place,
+            "Darknet looks for this image's labels in %.200s, but they are in %.200s, so it takes the image "
+            "for one with no objects; move or link them there",
+            wanted, found);
     else if (find_unconverted(&parts, found))
         dc_findings_add(findings, DC_CODE_LABEL_MISSING, image->place,
                         "Darknet looks for this image's labels in %.200s, and does not read %.200s; convert that to "
@@ -86,7 +88,8 @@ void dc_review_label_file(dc_list_review *list, const dc_listed_image *image) {
                         dc_extension_of(image->item->path));
     char *path = dc_host_label_path(host, image->item->path);
     dc_labels labels = {0};
-    dc_status status = path ? dc_labels_read(path, review->summary.class_count, &review->findings, &labels) : DC_NO_MEMORY;
+    dc_status status =
+        path ? dc_labels_read(path, review->summary.class_count, &review->findings, &labels) : DC_NO_MEMORY;
     if (status == DC_NO_MEMORY) review->findings.out_of_memory = true;
     if (status == DC_IO_ERROR) report_missing(list, image, path);
     dc_review_boxes(list, image, path, &labels);

@@ -9,7 +9,13 @@
 #include <string.h>
 
 /* The rules of thumb in AlexeyAB's README. */
-enum { UPDATES_PER_CLASS = 2000, FEWEST_UPDATES = 6000, USUAL_BURN_IN = 1000, USUAL_BATCH = 64, USUAL_SUBDIVISIONS = 16 };
+enum {
+    UPDATES_PER_CLASS = 2000,
+    FEWEST_UPDATES = 6000,
+    USUAL_BURN_IN = 1000,
+    USUAL_BATCH = 64,
+    USUAL_SUBDIVISIONS = 16
+};
 enum { MAX_ROUNDED_TO = 50, MOSAIC_IMAGES = 4, MOST_HEADS = 16 };
 
 typedef struct preparation {
@@ -31,7 +37,8 @@ typedef struct preparation {
 static bool is_set_by_hand(const preparation *p, const dc_node *node, const char *key) {
     for (int i = 0; i < p->asked->setting_count; i++) {
         const dc_setting *setting = &p->asked->settings[i];
-        if (strcmp(setting->key, key) == 0 && dc_node_at_line(p->original, setting->line)->layer.index == node->layer.index)
+        if (strcmp(setting->key, key) == 0 &&
+            dc_node_at_line(p->original, setting->line)->layer.index == node->layer.index)
             return true;
     }
     return false;
@@ -60,8 +67,8 @@ static void prepare_schedule(preparation *p, const dc_node *net) {
     double end = fmax(fmax((double)UPDATES_PER_CLASS * summary->class_count, summary->train_images), FEWEST_UPDATES);
     if (is_set_by_hand(p, net, "max_batches")) end = dc_int(net, "max_batches");
     if (set_number(p, net, "max_batches", end))
-        EXPLAIN(p, "max_batches=%.0f: %d for each of %d classes, but at least %d, and one for each of the %d images", end,
-                UPDATES_PER_CLASS, summary->class_count, FEWEST_UPDATES, summary->train_images);
+        EXPLAIN(p, "max_batches=%.0f: %d for each of %d classes, but at least %d, and one for each of the %d images",
+                end, UPDATES_PER_CLASS, summary->class_count, FEWEST_UPDATES, summary->train_images);
     if (end < 1) return;
 
     bool stepped = strcmp(dc_layer_string(&net->layer, "policy"), "steps") == 0;
@@ -76,7 +83,8 @@ static void prepare_schedule(preparation *p, const dc_node *net) {
     double burn_in = fmin(USUAL_BURN_IN, floor(end * USUAL_BURN_IN / FEWEST_UPDATES));
     bool unsuitable = !dc_layer_has(&net->layer, "burn_in") || dc_int(net, "burn_in") > end / 2;
     if (unsuitable && set_number(p, net, "burn_in", burn_in))
-        EXPLAIN(p, "burn_in=%.0f: the rate rises from 0 over %d updates, or a sixth of a short run", burn_in, USUAL_BURN_IN);
+        EXPLAIN(p, "burn_in=%.0f: the rate rises from 0 over %d updates, or a sixth of a short run", burn_in,
+                USUAL_BURN_IN);
 }
 
 static void prepare_max(preparation *p, const dc_node *const *heads, int count) {
@@ -90,7 +98,8 @@ static void prepare_max(preparation *p, const dc_node *const *heads, int count) 
     bool changed = false;
     for (int i = 0; i < count; i++) changed |= set_number(p, heads[i], "max", needed);
     if (changed)
-        EXPLAIN(p, "max=%.0f: an image has up to %d boxes%s", needed, most, mosaic ? ", and a mosaic holds four images" : "");
+        EXPLAIN(p, "max=%.0f: an image has up to %d boxes%s", needed, most,
+                mosaic ? ", and a mosaic holds four images" : "");
 }
 
 static void prepare_counters(preparation *p, const dc_node *const *heads, int count) {
@@ -113,7 +122,8 @@ static void pad_anchors(dc_anchors *anchors, int count) {
         dc_box_size size = anchors->sizes[smaller ? 0 : anchors->count - 1];
         float factor = smaller ? 0.8F : 1.25F;
         if (smaller) memmove(anchors->sizes + 1, anchors->sizes, (size_t)anchors->count * sizeof size);
-        anchors->sizes[smaller ? 0 : anchors->count] = (dc_box_size){.width = size.width * factor, .height = size.height * factor};
+        anchors->sizes[smaller ? 0 : anchors->count] =
+            (dc_box_size){.width = size.width * factor, .height = size.height * factor};
         anchors->count++;
     }
 }
@@ -122,9 +132,10 @@ static const char *anchors_text(preparation *p, const dc_anchors *anchors, const
     const char *text = "";
     for (int i = 0; i < anchors->count; i++) {
         dc_box_size size = anchors->sizes[i];
-        const char *pair = head->type == DC_LAYER_REGION
-                               ? dc_format(&p->arena, "%.3f,%.3f", size.width / head->step_w, size.height / head->step_h)
-                               : dc_format(&p->arena, "%.0f,%.0f", fmaxf(size.width, 1), fmaxf(size.height, 1));
+        const char *pair =
+            head->type == DC_LAYER_REGION
+                ? dc_format(&p->arena, "%.3f,%.3f", size.width / head->step_w, size.height / head->step_h)
+                : dc_format(&p->arena, "%.0f,%.0f", fmaxf(size.width, 1), fmaxf(size.height, 1));
         text = dc_format(&p->arena, "%s%s%s", text, i ? ", " : "", pair);
     }
     return text;
@@ -143,8 +154,10 @@ static int count_anchor_slots(const preparation *p, const dc_node *const *heads,
     for (int i = 0; i < count; i++) {
         const dc_node *head = heads[i];
         int masked = dc_layer_list(&head->layer, "mask", NULL);
-        bool by_hand = is_set_by_hand(p, head, "anchors") || is_set_by_hand(p, head, "mask") || is_set_by_hand(p, head, "num");
-        if (by_hand || head->layer.type == DC_LAYER_DETECTION || head->layer.step_w <= 0 || (!masked && count > 1)) return 0;
+        bool by_hand =
+            is_set_by_hand(p, head, "anchors") || is_set_by_hand(p, head, "mask") || is_set_by_hand(p, head, "num");
+        if (by_hand || head->layer.type == DC_LAYER_DETECTION || head->layer.step_w <= 0 || (!masked && count > 1))
+            return 0;
         slots += masked ? masked : dc_int(head, "num");
     }
     return slots <= DC_MOST_ANCHORS ? (int)slots : 0;
@@ -170,7 +183,8 @@ static dc_status prepare_anchors(preparation *p, const dc_node **heads, int coun
     int slots = count_anchor_slots(p, heads, count);
     dc_anchors old = dc_anchors_of(p->network);
     if (!slots || !boxes.count) {
-        if (old.count) EXPLAIN(p, "the anchors stay: they are set by hand, or several heads have no mask to share them by");
+        if (old.count)
+            EXPLAIN(p, "the anchors stay: they are set by hand, or several heads have no mask to share them by");
         return DC_OK;
     }
     dc_anchors new;
@@ -179,9 +193,11 @@ static dc_status prepare_anchors(preparation *p, const dc_node **heads, int coun
     double old_fit = dc_anchor_fit(&old, boxes);
     double new_fit = dc_anchor_fit(&new, boxes);
     bool all_used = old.count == slots;
-    for (int i = 0; i < old.count && dc_heads_share_anchors(p->network); i++) all_used &= dc_anchor_is_used(p->network, i);
+    for (int i = 0; i < old.count && dc_heads_share_anchors(p->network); i++)
+        all_used &= dc_anchor_is_used(p->network, i);
     if (all_used && old_fit + LEAST_GAIN > new_fit) {
-        EXPLAIN(p, "the anchors stay: a box overlaps its best one by %.0f%% on average, and new ones would reach %.0f%%",
+        EXPLAIN(p,
+                "the anchors stay: a box overlaps its best one by %.0f%% on average, and new ones would reach %.0f%%",
                 100 * old_fit, 100 * new_fit);
         return DC_OK;
     }
@@ -253,7 +269,8 @@ static dc_status first_edit(preparation *p, const char *text, size_t size, int c
     for (int i = 0; i < edit.setting_count; i++) settings[i] = edit.settings[i];
     for (const dc_node *node = p->original->nodes; node < p->original->nodes + p->original->size; node++)
         if (dc_value_of(node, "counters_per_class") && !is_set_by_hand(p, node, "counters_per_class"))
-            settings[edit.setting_count++] = (dc_setting){.line = node->layer.line, .key = "counters_per_class", .value = ""};
+            settings[edit.setting_count++] =
+                (dc_setting){.line = node->layer.line, .key = "counters_per_class", .value = ""};
     edit.settings = settings;
     edit.classes = classes;
     char *edited;
@@ -294,7 +311,8 @@ dc_status dc_setup_prepare(const char *text, size_t size, const char *name, cons
     dc_network *original;
     dc_network_parse(text, size, name, &(dc_read_options){.host = edit->host}, NULL, &original);
     preparation p = {.name = name, .asked = edit, .original = original, .reasons = diagnostics};
-    p.review = (dc_review){.diagnostics = diagnostics, .options = {.before_training = true, .progress = progress}, .raises_max = true};
+    p.review = (dc_review){
+        .diagnostics = diagnostics, .options = {.before_training = true, .progress = progress}, .raises_max = true};
     dc_status status = original && original->size ? prepare(&p, text, size, data_path, out)
                                                   : dc_edit_text(text, size, name, edit, diagnostics, out);
     dc_review_free(&p.review);

@@ -68,7 +68,8 @@ static int by_value(const void *left, const void *right) {
 
 static dc_percentiles percentiles_of(float *values, size_t count) {
     qsort(values, count, sizeof *values, by_value);
-    return (dc_percentiles){.low = values[count / 20], .median = values[count / 2], .high = values[count - 1 - count / 20]};
+    return (dc_percentiles){
+        .low = values[count / 20], .median = values[count / 2], .high = values[count - 1 - count / 20]};
 }
 
 static void summarise_sizes(dc_review *review) {
@@ -119,12 +120,12 @@ static void check_fit(dc_review *review, const dc_anchors *anchors, dc_box_sizes
     dc_place place = dc_place_of_key(review->head, "anchors");
     const char *units = guess_other_units(review, anchors, boxes);
     if (units) {
-        dc_findings_add(&review->findings, DC_CODE_ANCHOR_FIT, place,
-                        "the anchors seem to be in %s, but [%s] takes them in %s: a box overlaps its best one by %.0f%% "
-                        "on average. 'darkconv edit --data' fits new ones",
-                        units, dc_layer_type_name(review->head->type),
-                        review->head->type == DC_LAYER_REGION ? "grid cells" : "pixels of the network's input",
-                        100 * fit);
+        dc_findings_add(
+            &review->findings, DC_CODE_ANCHOR_FIT, place,
+            "the anchors seem to be in %s, but [%s] takes them in %s: a box overlaps its best one by %.0f%% "
+            "on average. 'darkconv edit --data' fits new ones",
+            units, dc_layer_type_name(review->head->type),
+            review->head->type == DC_LAYER_REGION ? "grid cells" : "pixels of the network's input", 100 * fit);
         return;
     }
     dc_anchors better;
@@ -135,7 +136,8 @@ static void check_fit(dc_review *review, const dc_anchors *anchors, dc_box_sizes
                         "the anchors are a poor fit: a box overlaps its best one by %.0f%% on average, and the median "
                         "box is %.0fx%.0f pixels at the network's input. 'darkconv edit --data' fits new ones, which "
                         "reach %.0f%%",
-                        100 * fit, review->summary.box_width.median, review->summary.box_height.median, 100 * reachable);
+                        100 * fit, review->summary.box_width.median, review->summary.box_height.median,
+                        100 * reachable);
 }
 
 /* A head learns a box only if the box's best anchor, of all, is in its mask, or one that is passes iou_thresh. */

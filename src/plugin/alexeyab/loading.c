@@ -55,7 +55,7 @@ static network *finish_parsing(network *net) {
 DC_HOOK(network, parse_network_cfg, (char *cfg)) {
     start_parsing();
     network net = DC_STOCK(parse_network_cfg)(cfg);
-    dc_run_start();
+    dc_run_start(&net);
     return *finish_parsing(&net);
 }
 
@@ -66,8 +66,7 @@ DC_HOOK(network, parse_network_cfg_custom, (char *cfg, int batch, int time_steps
 }
 
 DC_HOOK(void, load_weights_upto, (network * net, char *path, int cutoff)) {
-    dc_load_weights(DC_STOCK(load_weights_upto), net, path, cutoff, dc_current_run() != NULL);
-    dc_run_resume(net, path);
+    dc_load_weights(DC_STOCK(load_weights_upto), net, path, cutoff, dc_in_run());
 }
 
 DC_HOOK(void, load_weights, (network * net, char *path)) { dc_hook_load_weights_upto(net, path, net->n); }

@@ -24,7 +24,7 @@ static bool filters_are_finite(const layer *l) {
 
 static void require_finite(const network *net) {
     for (const layer *l = net->layers; l < net->layers + net->n; l++)
-        if (!filters_are_finite(l)) dc_stop_diverged(dc_current_run()->last_path);
+        if (!filters_are_finite(l)) dc_stop_diverged(dc_run_last_path());
 }
 
 static void pull_biases(const network *net) {
@@ -49,7 +49,7 @@ static void catch_signal(int signal_number) {
 static void stop_if_asked(network *nets, int count) {
     if (!dc_stop_requested()) return;
     if (count > 1) DC_STOCK(sync_nets)(nets, count, 0);
-    char *last = dc_current_run()->last_path;
+    char *last = dc_run_last_path();
     dc_expect_save();
     DC_STOCK(save_weights)(nets[0], last);
     dc_notice("stopped after iteration %d. To go on, train from %s, without -clear", *nets[0].cur_iteration, last);
@@ -59,7 +59,7 @@ static void stop_if_asked(network *nets, int count) {
 
 /* Until the first iteration there is nothing to save, and a signal ends the process as usual. */
 static void before_iteration(network *nets, int count) {
-    if (!dc_current_run()) return;
+    if (!dc_in_run()) return;
     catch_signal(SIGINT);
     catch_signal(SIGTERM);
     stop_if_asked(nets, count);
@@ -67,7 +67,7 @@ static void before_iteration(network *nets, int count) {
 
 /* A loss that is not finite does not stop the run by itself: Darknet reports such losses for sound weights too. */
 static float after_iteration(network *nets, int count, float loss) {
-    if (!dc_current_run()) return loss;
+    if (!dc_in_run()) return loss;
     dc_note_iteration(*nets[0].cur_iteration);
     if (!isfinite(loss)) pull_biases(&nets[0]);
     require_finite(&nets[0]);
@@ -95,7 +95,7 @@ DC_HOOK(float, train_networks, (network * nets, int count, data batch, int inter
 DC_HOOK(void, set_batch_network, (network * net, int batch)) {
     static _Thread_local float *trainers_workspace;
     static _Thread_local bool validating;
-    if (!dc_current_run()) return DC_STOCK(set_batch_network)(net, batch);
+    if (!dc_in_run()) return DC_STOCK(set_batch_network)(net, batch);
     validating = !validating;
     if (validating) {
         trainers_workspace = net->workspace;

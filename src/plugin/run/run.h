@@ -5,21 +5,15 @@
 
 #include "plugin/alexeyab/host.h"
 
-typedef struct dc_run {
-    char *last_path; /* NAME_last.weights in the backup folder */
-    bool clears;     /* -clear */
-} dc_run;
-
-/* start.c: whether this thread runs any of Darknet's own `detector` and `classifier` commands. */
+/* Whether this thread runs any of Darknet's own `detector` and `classifier` commands. */
 bool dc_in_darknet_command(void);
 
-/* The run that this thread leads, once its network is built; else null. */
-const dc_run *dc_current_run(void);
+/* Told of each network that is parsed for training. In a train command, finds what would end or ruin the run. */
+void dc_run_start(const network *net);
 
-/* Told of each network that is parsed for training. In a train command, finds what would end the run later. */
-void dc_run_start(void);
+/* From then on, on the thread that leads the run: the path of its NAME_last.weights. Else null. */
+char *dc_run_last_path(void);
 
-/* Told when weights have been loaded. */
-void dc_run_resume(const network *net, const char *path);
+static inline bool dc_in_run(void) { return dc_run_last_path() != NULL; }
 
 #endif
