@@ -25,7 +25,7 @@ static void check_length(dc_review *review, const dc_node *net) {
         dc_weights_check(review->network, review->options.weights, &options, NULL, &fit) != DC_OK)
         return;
     uint64_t batch = (uint64_t)dc_network_mini_batch(review->network) * (uint64_t)dc_int(net, "subdivisions");
-    if (fit.header.seen / batch >= (uint64_t)end)
+    if (!fit.other_classes && fit.header.seen / batch >= (uint64_t)end) /* new heads count from 0 */
         dc_findings_add(&review->findings, DC_CODE_RUN_LENGTH, place,
                         "%.200s has seen %llu images, which at this batch is iteration %llu and not below "
                         "max_batches=%d, so training ends at once; pass %s to count from 0, or raise max_batches",
