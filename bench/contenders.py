@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 from cases import CACHE, HERE, Case
@@ -68,9 +69,12 @@ def export(case: Case) -> None:
 
 
 def prepare(case: Case) -> None:
-    """Converts or compiles, once for each set of packages. A failure is remembered too, since it can take as long."""
-    variant = f"{THREADS}-{os.environ.get('ATEN_CPU_CAPABILITY', 'native')}" if case.job == "train" else "any"
-    record = case.folder / f"prepared-{Path(sys.prefix).name}-{variant}"
+    """Converts or compiles, once for each version of the tool. A failure is remembered too, since it can take as long."""
+    if case.job == "train":
+        variant = f"{version('torch')}-{THREADS}-{os.environ.get('ATEN_CPU_CAPABILITY', 'native')}"
+    else:
+        variant = version("pnnx")
+    record = case.folder / f"prepared-{variant}"
     if not record.exists():
         print(f"preparing {case.job} {case}", file=sys.stderr)
         try:

@@ -106,10 +106,12 @@ END_TEST
 
 Suite *test_suite(void) {
     Suite *suite = suite_create("block");
+    TCase *large = tcase_create("large");
+    tcase_add_loop_test(large, few_channels_are_split_between_threads, 1, 6);
+    tcase_add_loop_test(large, rounding_does_not_pile_up_over_millions_of_pixels, 1, 3);
+    suite_add_tcase(suite, large);
     TCase *tests = tcase_create("small");
     tcase_add_loop_test(tests, random_layers_match_the_twin, 0, DC_ACTIVATION_COUNT);
-    tcase_add_loop_test(tests, few_channels_are_split_between_threads, 1, 6);
-    tcase_add_loop_test(tests, rounding_does_not_pile_up_over_millions_of_pixels, 1, 3);
     tcase_add_loop_test(tests, activations_hold_over_the_whole_range, 0, DC_ACTIVATION_COUNT);
     tcase_add_loop_test(tests, activations_keep_nan, 0, DC_ACTIVATION_COUNT);
     tcase_add_loop_test(tests, activation_names_round_trip, 0, DC_ACTIVATION_COUNT);
