@@ -22,7 +22,7 @@ void dc_history_write_csv(const dc_history *history, const dc_history_titles *ti
     fprintf(stream, "iteration,seconds,rate,loss,average_loss,%s\n", titles->score);
     for (uint32_t i = 0; i < history->count; i++) {
         const dc_record *record = &history->records[i];
-        fprintf(stream, "%d,%.1f,%g,%g,%g,", record->iteration, record->seconds, record->rate, record->loss,
+        fprintf(stream, "%d,%.2f,%g,%g,%g,", record->iteration, record->seconds, record->rate, record->loss,
                 record->average_loss);
         if (!isnan(record->score)) fprintf(stream, "%.4f", record->score);
         fputc('\n', stream);

@@ -4,6 +4,8 @@
 #include "train/checkpoint.h"
 #include "train/trainer.h"
 
+#include <darkconv/setup.h>
+
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -161,9 +163,19 @@ static dc_status train(cli_cfg *cfg, dc_trainer *trainer, const dc_data_set *dat
     return status;
 }
 
+/* The check has said all that reading the data set again would, unless that fails. */
 static dc_status open_data(const cli_cfg *cfg, const char *path, dc_data_set *data) {
+    dc_setup_options options = {.before_training = true,
+                                .validates = score_every != 0,
+                                .without_darknet = true,
+                                .progress = isatty(STDERR_FILENO) ? stderr : NULL};
+    dc_status status = dc_setup_check(cfg->network, path, &options, cfg->diagnostics, NULL);
+    if (status != DC_OK) return status;
+    bool as_darknet = cli_read_options().as_darknet;
     dc_data_use use = score_every != 0 ? DC_DATA_TO_TRAIN_AND_SCORE : DC_DATA_TO_TRAIN;
-    return dc_data_set_open(cfg->network, path, use, cli_read_options().as_darknet, cfg->diagnostics, data);
+    if (dc_data_set_open(cfg->network, path, use, as_darknet, NULL, data) == DC_OK) return DC_OK;
+    dc_data_set_close(data);
+    return dc_data_set_open(cfg->network, path, use, as_darknet, cfg->diagnostics, data);
 }
 
 static int run(int count, const char **args) {

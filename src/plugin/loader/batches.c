@@ -7,6 +7,13 @@
 
 #include <darknet.h>
 
+/* Forks from before mid-2020 lack some of the fields. */
+#ifdef DC_LOADS_truth_size
+#define BOX_FLOATS(args) ((args)->truth_size)
+#else
+#define BOX_FLOATS(args) 5
+#endif
+
 /* The loader of the last call, which the next one most likely wants again, with its cache. */
 static struct {
     pthread_mutex_t lock;
@@ -24,9 +31,15 @@ static const char *left_to_stock(const load_args *args) {
     if (args->m < 1 || args->n < 1) return "images in a fixed order";
     if (args->c != 0 && args->c != 1 && args->c != 3) return "other than 1 or 3 channels";
     if (args->track) return "track=1";
+#ifdef DC_LOADS_contrastive
     if (args->contrastive) return "contrastive=1";
+#endif
+
     if (args->show_imgs) return "-show_imgs";
-    if (detector) return args->truth_size == DC_TRUTH_BOX_FLOATS && args->classes > 0 ? NULL : "this kind of head";
+    if (detector)
+        return BOX_FLOATS(args) >= 5 && BOX_FLOATS(args) <= DC_TRUTH_BOX_FLOATS && args->classes > 0
+                   ? NULL
+                   : "this kind of head";
     if (args->hierarchy) return "a tree of classes";
     return args->labels ? NULL : "unsupervised=1";
 }
@@ -72,9 +85,13 @@ static dc_loader_setup setup_for(const load_args *args) {
                                               .max_boxes = args->num_boxes,
                                               .gaussian_noise = args->gaussian_noise,
                                               .jitter = args->jitter,
+#ifdef DC_LOADS_resize
                                               .resize = args->resize,
+#endif
                                               .letter_box = args->letter_box,
+#ifdef DC_LOADS_mosaic_bound
                                               .mosaic_bound = args->mosaic_bound,
+#endif
                                               .min_crop = args->min,
                                               .max_crop = args->max,
                                               .angle = args->angle,
@@ -119,6 +136,14 @@ static matrix new_matrix(int rows, size_t columns) {
     return result;
 }
 
+/* For a host whose boxes have no track. */
+static void shorten_boxes(matrix *truth, int boxes, int floats) {
+    for (int row = 0; row < truth->rows; row++)
+        for (ptrdiff_t i = 0; i < boxes; i++)
+            memmove(truth->vals[row] + i * floats, truth->vals[row] + i * DC_TRUTH_BOX_FLOATS, floats * sizeof(float));
+    truth->cols = boxes * floats;
+}
+
 static void load(const load_args *args, int threads) {
     dc_diagnostics *diagnostics = dc_need(dc_diagnostics_create());
     pthread_mutex_lock(&current.lock);
@@ -142,6 +167,8 @@ static void load(const load_args *args, int threads) {
     dc_diagnostics_destroy(diagnostics);
     if (status == DC_NO_MEMORY) dc_need(NULL);
     if (status != DC_OK) dc_fatal("training cannot go on without its images");
+    if (args->type == DETECTION_DATA && BOX_FLOATS(args) < DC_TRUTH_BOX_FLOATS)
+        shorten_boxes(&result.y, args->num_boxes, BOX_FLOATS(args));
     *args->d = result;
 }
 
