@@ -97,10 +97,4 @@ void dc_check_host_network(dc_network *network) {
         check_size_step(network, "width");
         check_size_step(network, "height");
     }
-    for (const dc_node *node = network->nodes; host->strict && node < network->nodes + network->size; node++) {
-        bool product = node->layer.type == DC_LAYER_SAM || node->layer.type == DC_LAYER_SCALE_CHANNELS;
-        if (product && dc_is_listed("swish mish", node->layer.activation))
-            dc_complain(node, "activation", DC_CODE_BAD_VALUE, "%s refuses activation=%s in [%s]", host->title,
-                        node->layer.activation, node->section->name);
-    }
 }

@@ -71,6 +71,17 @@ static bool computes_zero(const dc_layer *layer, dc_host host) {
     return strcmp(name, "hard_mish") == 0 || strstr(name, "normalize_channels");
 }
 
+/* Returns whether the host refuses it. */
+static bool check_product_activation(const dc_node *node) {
+    bool product = node->layer.type == DC_LAYER_SAM || node->layer.type == DC_LAYER_SCALE_CHANNELS;
+    if (!product || node->network->options.host != DC_HOST_HANK_AI ||
+        !dc_is_listed("swish mish", node->layer.activation))
+        return false;
+    dc_complain(node, "activation", DC_CODE_BAD_VALUE, "%s refuses activation=%s in [%s]",
+                node->network->source.host->title, node->layer.activation, node->section->name);
+    return true;
+}
+
 /* Darknet averages the outputs of the layers that have a width and a height, for a line of its log. */
 static bool counts_as_image(const dc_node *node) {
     dc_layer_type type = node->layer.type;
@@ -87,6 +98,7 @@ void dc_check_options(dc_network *network) {
         referenced(node, "embedding_layer", DC_LAYER_CONVOLUTIONAL);
         referenced(node, "yolo_layer", DC_LAYER_YOLO);
         any_image |= counts_as_image(node);
+        if (check_product_activation(node)) continue;
         if (zero_reported || !computes_zero(&node->layer, network->options.host)) continue;
         dc_complain(node, "activation", DC_CODE_DARKNET_FAULT,
                     "without darkconv's plugin, Darknet's CPU code gives 0 for activation=%s in [%s]",

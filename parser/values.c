@@ -123,14 +123,13 @@ static reading read_list(dc_source *source, dc_value *value) {
     if (isalpha((unsigned char)*text) && strstr(text, "([")) text = strstr(text, "(["); /* array([[10, 14], ...]) */
     size_t size = strlen(text);
     char *right = dc_allocate(&source->arena, size + 1, 1), *out = right;
-    bool printed_array = value->entry->value_flaw == DC_FLAW_ARRAY;
     reading r = {.right = right, .code = DC_CODE_BAD_LIST};
     value->numbers = dc_allocate(&source->arena, size / 2 + 1, sizeof(double));
     for (;;) {
         size_t gap = strspn(text, gaps), length = strcspn(text + gap, gaps);
         if (!r.cause) r.cause = list_gap_flaw(text, gap, value->count && length);
         if (!length) break;
-        if (value->count) out = stpcpy(out, gap > 1 && text[gap - 1] == ' ' && !printed_array ? ", " : ",");
+        if (value->count) out = stpcpy(out, gap > 1 && text[gap - 1] == ' ' ? ", " : ",");
         text += gap;
         char *token = out;
         if (length == 1 && *text == '-' && text[1] == ' ') { /* Darknet drops the space too. */
@@ -148,7 +147,7 @@ static reading read_list(dc_source *source, dc_value *value) {
     }
     if (!value->count) return (reading){"holds no number", NULL, r.code};
     if (value->entry->value_flaw == DC_FLAW_WRAPPED) r.cause = "goes on in the next line";
-    if (printed_array) r.cause = "is an array printed over several lines";
+    if (value->entry->value_flaw == DC_FLAW_ARRAY) r.cause = "is an array printed over several lines";
     return r;
 }
 
@@ -208,6 +207,8 @@ static reading read_meant(dc_source *source, dc_value *value) {
     else
         r = value->key->type <= DC_FLOAT ? read_number(source, value) : read_list(source, value);
     value->unknown = !r.right;
+    if (r.right && value->numbers && value->entry->value_flaw == DC_FLAW_ARRAY)
+        r.right = in_plain_digits(source, value);
     if (source->host->strict && r.right && value->numbers && strpbrk(r.right, "eE+")) {
         r.right = in_plain_digits(source, value);
         if (!r.cause) r.cause = "has an exponent or a plus sign";

@@ -1,6 +1,8 @@
 #include "invariants.h"
 
 #include "base/text.h"
+#include "data/files/labels.h"
+#include "data/files/lists.h"
 
 #include <darkconv/edit.h>
 #include <darkconv/weights.h>
@@ -53,7 +55,7 @@ static void check_layers(const dc_network *network, bool valid) {
         REQUIRE(isfinite(l->flops + l->training_bytes + l->field_h + l->field_w + l->step_h + l->step_w));
         REQUIRE(l->shares < i);
         for (int k = 0; k < l->source_count; k++) REQUIRE(l->sources[k] >= 0 && l->sources[k] < i);
-        for (int k = 0; k < l->tensor_count; offset += 4 * l->tensors[k++].count)
+        for (int k = 0; k < l->tensor_count && !dc_layer_int(l, "dontsave"); offset += 4 * l->tensors[k++].count)
             REQUIRE(l->tensors[k].offset == offset);
     }
     REQUIRE(offset == dc_weights_bytes(network));
@@ -77,7 +79,8 @@ static dc_status check_reading(const char *bytes, size_t size, const dc_read_opt
     dc_network *network;
     dc_status status = dc_network_parse(bytes, size, "any.cfg", options, list, &network);
     check_and_free(list, status, true);
-    if (network) check_layers(network, status == DC_OK);
+    bool unmodelled = options && options->host == DC_HOST_PJREDDIE; /* Some of its layers have no known shape. */
+    if (network) check_layers(network, status == DC_OK && !unmodelled);
     if (status == DC_OK && dc_network_clean_text(network)) check_clean_text(network, options);
     dc_network_destroy(network);
     return status;
@@ -93,17 +96,28 @@ static dc_status check_edit(const char *bytes, size_t size, const dc_edit *edit)
     return status;
 }
 
-void check_any_cfg(const char *bytes, size_t size) {
+enum { PLAIN, AS_DARKNET, OTHER_HOST, RETARGETED, FIXED, WAYS };
+
+static void check_in_way(const char *bytes, size_t size, int way) {
     current = bytes;
     current_size = size;
-    dc_status status = check_reading(bytes, size, NULL);
-    check_reading(bytes, size, &(dc_read_options){.as_darknet = true});
-    if (size % 2)
-        check_edit(bytes, size, &(dc_edit){.classes = 7, .width = 96, .height = 64});
-    else
-        REQUIRE(check_edit(bytes, size, &(dc_edit){.fix = true}) == DC_OK ||
-                status != DC_OK); /* A fix breaks nothing. */
+    dc_host host = (dc_host)(size / WAYS % DC_HOST_COUNT);
+    switch (way) {
+    case PLAIN: check_reading(bytes, size, NULL); break;
+    case AS_DARKNET: check_reading(bytes, size, &(dc_read_options){.as_darknet = true, .host = host}); break;
+    case OTHER_HOST: check_reading(bytes, size, &(dc_read_options){.host = host ? host : DC_HOST_HANK_AI}); break;
+    case RETARGETED: check_edit(bytes, size, &(dc_edit){.classes = 7, .width = 96, .height = 64}); break;
+    default: /* A fix breaks nothing. */
+        REQUIRE(check_edit(bytes, size, &(dc_edit){.fix = true, .host = host}) == DC_OK ||
+                check_reading(bytes, size, &(dc_read_options){.host = host}) != DC_OK);
+    }
 }
+
+void check_any_cfg(const char *bytes, size_t size) {
+    for (int way = 0; way < WAYS; way++) check_in_way(bytes, size, way);
+}
+
+void check_any_cfg_once(const char *bytes, size_t size) { check_in_way(bytes, size, (int)(size % WAYS)); }
 
 #define INPUT "[net]\nwidth=2\nheight=2\nchannels=2\n"
 #define CONV(keys) "[conv]\nsize=1\nactivation=linear\n" keys "\n"
@@ -127,7 +141,10 @@ void check_any_weights(const char *bytes, size_t size) {
     if (size < 2) return;
     int choice = (unsigned char)*bytes;
     dc_network *network = small_network(choice, choice & 4);
-    dc_weights_options options = {.skip_values = choice & 8, .need_complete = choice & 16, .cutoff = choice >> 5};
+    dc_weights_options options = {.skip_values = choice & 8,
+                                  .need_complete = choice & 16,
+                                  .cutoff = choice >> 6,
+                                  .for_training = (choice & 48) == 32};
     dc_diagnostics *list = dc_diagnostics_create();
     dc_weights_fit fit;
     FILE *stream = fmemopen((char *)bytes + 1, size - 1, "rb");
@@ -139,15 +156,86 @@ void check_any_weights(const char *bytes, size_t size) {
     dc_network_destroy(network);
 }
 
+typedef struct memory_file {
+    int descriptor;
+    char path[32];
+} memory_file;
+
+static memory_file make_memory_file(const char *bytes, size_t size) {
+    current = bytes;
+    current_size = size;
+    memory_file file = {.descriptor = memfd_create("any", 0)};
+    snprintf(file.path, sizeof file.path, "/dev/fd/%d", file.descriptor);
+    REQUIRE(write(file.descriptor, bytes, size) == (ssize_t)size);
+    return file;
+}
+
 void check_any_data(const char *bytes, size_t size) {
     if (memchr(bytes, '/', size)) return; /* so that it names no file outside this folder */
-    int fd = memfd_create("any.data", 0);
-    char path[32];
-    snprintf(path, sizeof path, "/dev/fd/%d", fd);
-    REQUIRE(write(fd, bytes, size) == (ssize_t)size);
+    memory_file file = make_memory_file(bytes, size);
     dc_network *network = small_network((int)(size % 4), size & 4);
     dc_diagnostics *list = dc_diagnostics_create();
-    check_and_free(list, dc_data_check(network, path, list), true);
+    check_and_free(list, dc_data_check(network, file.path, list), false);
     dc_network_destroy(network);
-    close(fd);
+    close(file.descriptor);
+}
+
+static void check_findings(dc_findings *findings) {
+    dc_diagnostics *list = dc_diagnostics_create();
+    check_and_free(list, dc_findings_report(findings, (dc_findings_rules){0}, list), false);
+}
+
+/* Whether Darknet's way of reading, with fscanf, gives exactly these boxes. */
+static bool darknet_agrees(const char *path, const dc_labels *labels) {
+    FILE *stream = fopen(path, "r");
+    int count = 0;
+    bool same = true;
+    dc_label box;
+    for (; fscanf(stream, "%d %f %f %f %f", &box.class_index, &box.x, &box.y, &box.width, &box.height) == 5; count++) {
+        same = same && count < labels->count;
+        if (!same) break;
+        const dc_label *ours = &labels->items[count];
+        float difference = fabsf(ours->x - box.x) + fabsf(ours->y - box.y) + fabsf(ours->width - box.width) +
+                           fabsf(ours->height - box.height);
+        same = ours->class_index == box.class_index && difference <= 1e-6F * (1 + fabsf(box.x) + fabsf(box.y));
+    }
+    fclose(stream);
+    return same && count == labels->count;
+}
+
+void check_any_labels(const char *bytes, size_t size) {
+    enum { CLASSES = 5 };
+    memory_file file = make_memory_file(bytes, size);
+    dc_findings findings = {0};
+    dc_labels labels;
+    dc_status status = dc_labels_read(file.path, CLASSES, &findings, &labels);
+    REQUIRE(status == DC_OK || (findings.first && !labels.count));
+    for (int i = 0; i < labels.count; i++) {
+        const dc_label *box = &labels.items[i];
+        REQUIRE(box->class_index >= 0 && box->class_index < CLASSES && box->width > 0 && box->height > 0);
+        REQUIRE(fabsf(box->x) + fabsf(box->y) + box->width + box->height <= 6);
+    }
+    REQUIRE(findings.first || darknet_agrees(file.path, &labels)); /* No difference goes unreported. */
+    check_findings(&findings);
+    free(labels.items);
+    close(file.descriptor);
+}
+
+void check_any_list(const char *bytes, size_t size) {
+    memory_file file = make_memory_file(bytes, size);
+    dc_findings findings = {0};
+    dc_list list;
+    dc_status status = size % 2 ? dc_image_list_read(file.path, "folder/", &findings, &list)
+                                : dc_names_read(file.path, size & 2, &findings, &list);
+    REQUIRE(status == DC_OK || (findings.first && !list.count));
+    for (int i = 0; i < list.count; i++) {
+        const dc_list_item *item = &list.items[i];
+        REQUIRE(*item->text && strstr(item->path, item->text) && item->line > i && item->line <= list.lines);
+        char *label_path = dc_host_label_path((dc_host)(i % DC_HOST_COUNT), item->path);
+        REQUIRE(strcmp(dc_extension_of(label_path), ".txt") == 0);
+        free(label_path);
+    }
+    check_findings(&findings);
+    dc_list_free(&list);
+    close(file.descriptor);
 }

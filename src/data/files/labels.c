@@ -115,7 +115,7 @@ static bool check_field_count(const label_reader *reader, const label_line *line
                         line->count, line->count == 1 ? "" : "s");
         return false;
     }
-    if (line->count >= 7 && line->count % 2) {
+    if (line->numbers == line->count && line->count % 2) {
         dc_findings_add(reader->findings, DC_CODE_LABEL_SYNTAX, line->place,
                         "the line has %d numbers, as a polygon or a rotated box does, and Darknet cuts them into "
                         "fives; export bounding boxes: class x y width height",
@@ -123,7 +123,8 @@ static bool check_field_count(const label_reader *reader, const label_line *line
         return false;
     }
     dc_findings_add(reader->findings, DC_CODE_LABEL_SYNTAX, line->place,
-                    "the line has %d columns, and Darknet takes the sixth for the next box's class; keep five: class "
+                    "the line has %d columns, and Darknet stops at the sixth or takes it for the next box's class; "
+                    "keep five: class "
                     "x y width height",
                     line->count);
     return line->count == BOX_FIELDS + 1 || line->numbers < line->count;
