@@ -1,4 +1,5 @@
-/* A network in PyTorch's terms: each layer's modules, a model.py with its safetensors, and the way back. */
+/* A network in PyTorch's terms: each layer's modules, a model.py with its safetensors, the way back,
+ * and Darknet's losses and data for training there. */
 #ifndef DARKCONV_TORCH_H
 #define DARKCONV_TORCH_H
 
@@ -64,6 +65,8 @@ DC_API void dc_torch_step_write(const dc_torch_step *step, FILE *stream);
 typedef struct dc_export_options {
     const char *weights; /* a .weights file; null initialises the model afresh, the same way each time */
     bool code_only;      /* write model.py alone */
+    bool force;          /* replace files that have other contents; without it, they are DC_INVALID */
+    bool for_training;   /* the weights may be for another number of classes: the heads then start afresh */
 } dc_export_options;
 
 /* Both need a network that was read without errors. After a failure nothing is left behind and no file has changed;
@@ -75,6 +78,42 @@ DC_API dc_status dc_torch_export(const dc_network *network, const char *folder, 
 /* Writes the tensors of an exported model as a .weights file. */
 DC_API dc_status dc_torch_import(const dc_network *network, const char *safetensors, const char *weights,
                                  dc_diagnostics *diagnostics);
+
+/* One of the tensors that an exported model returns, for a batch: [images, c, h, w]. */
+typedef struct dc_head_input {
+    dc_shape shape;
+    const float *values;
+    float *delta; /* overwritten with Darknet's delta: minus the gradient, summed over the images */
+} dc_head_input;
+
+typedef struct dc_loss_batch {
+    int images;
+    const dc_head_input *inputs; /* in the order that the model returns them */
+    int input_count;
+    const float *truth; /* truth_floats for each image, laid out as for dc_engine_train */
+    size_t truth_floats;
+    uint64_t seen; /* images trained on so far, which [region] goes by */
+} dc_loss_batch;
+
+/* Darknet's losses alone, for layers that run elsewhere. `loss` gets the figure that Darknet prints. The network must
+ * have the size of the batch's images. */
+DC_API dc_status dc_torch_loss(const dc_network *network, const dc_loss_batch *batch, float *loss,
+                               dc_diagnostics *diagnostics);
+
+/* The cfg's learning rate at an iteration, counted from 1. */
+DC_API float dc_torch_learning_rate(const dc_network *network, int iteration);
+
+/* The train list of a .data file, with the augmentations of a network that must outlast it. */
+typedef struct dc_torch_dataset dc_torch_dataset;
+DC_API dc_status dc_torch_dataset_open(const dc_network *network, const char *data, bool as_darknet,
+                                       dc_diagnostics *diagnostics, dc_torch_dataset **out);
+DC_API void dc_torch_dataset_destroy(dc_torch_dataset *dataset);
+DC_API int dc_torch_dataset_size(const dc_torch_dataset *dataset);
+DC_API size_t dc_torch_dataset_truth_floats(const dc_torch_dataset *dataset);
+/* Writes one input and its truth, on the caller's thread. `draw` decides the augmentations. An image that cannot be
+ * read is replaced by another, with a warning. */
+DC_API dc_status dc_torch_dataset_sample(dc_torch_dataset *dataset, int index, uint64_t draw, float *image,
+                                         float *truth, dc_diagnostics *diagnostics);
 
 DC_END_DECLS
 

@@ -9,6 +9,6 @@ string(REGEX REPLACE "(..)" "0x\\1," template "${template}")
 file(CONFIGURE OUTPUT template.inc CONTENT "${template}\n")
 
 darkconv_component(darkconv_torch LIBS PkgConfig::JANSSON
-    SOURCES activations.c export.c graph.c import.c mapping.c model.c parameters.c python.c safetensors.c steps.c
-            transfer.c)
+    SOURCES activations.c dataset.c export.c graph.c import.c loss.c mapping.c model.c parameters.c python.c
+            safetensors.c steps.c transfer.c)
 target_include_directories(darkconv_torch PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

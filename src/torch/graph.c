@@ -12,7 +12,7 @@ bool dc_is_output_head(const dc_layer *layer) {
 
 bool dc_is_loss(const dc_layer *layer) { return layer->type == DC_LAYER_COST || layer->type == DC_LAYER_CONTRASTIVE; }
 
-bool dc_reads_previous(const dc_layer *layer) {
+bool dc_takes_previous(const dc_layer *layer) {
     return layer->type != DC_LAYER_ROUTE && layer->type != DC_LAYER_IMPLICIT;
 }
 
@@ -34,7 +34,7 @@ dc_use *dc_find_uses(const dc_network *network) {
     for (int i = 0; i < size; i++) {
         const dc_layer *layer = dc_network_layer(network, i);
         if (dc_is_loss(layer)) continue;
-        uses[i].read |= dc_reads_previous(layer);
+        uses[i].read |= dc_takes_previous(layer);
         if (dc_is_output_head(layer)) uses[i] = RETURNED;
         has_heads |= dc_is_output_head(layer);
         for (int k = 0; k < layer->source_count; k++) {

@@ -7,7 +7,7 @@
 /* The forward pass returns a head's input. */
 bool dc_is_output_head(const dc_layer *layer);
 bool dc_is_loss(const dc_layer *layer);
-bool dc_reads_previous(const dc_layer *layer);
+bool dc_takes_previous(const dc_layer *layer);
 
 /* What becomes of a layer's output. */
 typedef struct dc_use {

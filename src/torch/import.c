@@ -117,7 +117,7 @@ static void reject_shape(importer *im, const char *name, const json_t *found, co
     reject(im, "tensor-shape", name, "has shape %s, but the cfg calls for %s", texts[0], texts[1]);
 }
 
-static dc_status claim(importer *im, const dc_parameter *parameter, int64_t *offset) {
+static dc_status claim(importer *im, const dc_torch_tensor *parameter, int64_t *offset) {
     const char *name = parameter->name;
     json_t *shape = dc_shape_json(parameter);
     if (!shape) return DC_NO_MEMORY;
@@ -178,7 +178,7 @@ static dc_status write_weights(const importer *im) {
     fwrite(bytes, 1, dc_weights_header_encode(header, bytes), transfer->to);
     dc_status status = DC_OK;
     for (size_t i = 0, count = count_to_write(im); status == DC_OK && i < count; i++) {
-        const dc_parameter *parameter = &transfer->parameters[i];
+        const dc_torch_tensor *parameter = &transfer->parameters[i];
         if (fseeko(transfer->from, im->offsets[i], SEEK_SET) != 0)
             return dc_report_io(transfer->diagnostics, "read", transfer->from_name);
         status =

@@ -38,6 +38,13 @@ static dc_window unblurred(const dc_layer *layer) {
     return window;
 }
 
+static void refuse_overhang(dc_torch_layer *out, const dc_layer *layer) {
+    dc_window window = layer->window;
+    int shortest = layer->input.h < layer->input.w ? layer->input.h : layer->input.w;
+    refuse(out, window.size > (long long)shortest + window.pad_before + window.pad_after, "size",
+           "the window is larger than the padded input");
+}
+
 static void add_blur(const dc_layer *layer, dc_torch_layer *out) {
     if (!layer->window.antialiasing) return;
     dc_torch_step *blur = dc_step(out, "blur", "Blur");
@@ -98,6 +105,7 @@ static void map_convolutional(const dc_network *network, const dc_layer *layer, 
     refuse_gpu_only(out, layer, "coordconv");
     refuse(out, window.dilation != 1 && 2 * window.padding != window.size - 1, "dilation",
            "Darknet's output size leaves the dilation out, so it needs pad=1 and an odd size");
+    refuse_overhang(out, layer);
     if (layer->shares < 0)
         add_own_convolution(layer, out);
     else
@@ -178,6 +186,7 @@ static void map_maxpool(const dc_network *network, const dc_layer *layer, dc_tor
         return;
     }
     dc_window window = unblurred(layer);
+    refuse_overhang(out, layer);
     refuse_empty_windows(out, window);
     if (!pool_can_pad(window)) {
         dc_torch_step *pad = dc_step(out, "pad", "nn.ConstantPad2d");
@@ -192,6 +201,7 @@ static void map_maxpool(const dc_network *network, const dc_layer *layer, dc_tor
 static void map_local_avgpool(const dc_network *network, const dc_layer *layer, dc_torch_layer *out) {
     (void)network;
     dc_window window = layer->window;
+    refuse_overhang(out, layer);
     refuse_empty_windows(out, window);
     if (pool_can_pad(window)) {
         dc_arg_bool(add_pool(out, "nn.AvgPool2d", window), "count_include_pad", false);
@@ -441,7 +451,7 @@ static bool shapes_known(const dc_network *network, const dc_layer *layer) {
     bool joins = layer->type == DC_LAYER_SHORTCUT || layer->type == DC_LAYER_SCALE_CHANNELS ||
                  layer->type == DC_LAYER_SAM || layer->type == DC_LAYER_ROUTE;
     bool known =
-        layer->output.c > 0 && (layer->input.c > 0 || !dc_reads_previous(layer)) && (layer->source_count > 0 || !joins);
+        layer->output.c > 0 && (layer->input.c > 0 || !dc_takes_previous(layer)) && (layer->source_count > 0 || !joins);
     for (int i = 0; known && i < layer->source_count; i++) known = source_shape(network, layer, i).c > 0;
     return known;
 }

@@ -64,7 +64,7 @@ static void write_call(writer *w, const dc_layer *layer) {
     write_variable(w, layer->index);
     fprintf(w->statement, " = self.layer%d(", layer->index);
     bool route = layer->type == DC_LAYER_ROUTE;
-    if (!route) write_variable(w, dc_reads_previous(layer) ? layer->index - 1 : -1);
+    if (!route) write_variable(w, dc_takes_previous(layer) ? layer->index - 1 : -1);
     for (int i = 0; i < layer->source_count; i++) {
         if (i || !route) fputs(", ", w->statement);
         write_variable(w, layer->sources[i]);
@@ -127,20 +127,46 @@ static void write_file_name(FILE *stream, const char *path) {
         fputc(isascii(name[i]) && (isalnum(name[i]) || strchr(".-+ ", name[i])) ? name[i] : '_', stream);
 }
 
+/* The last head that finds boxes, or else the last [softmax]; null if there is neither. */
+static const dc_layer *last_head(const dc_network *network) {
+    const dc_layer *head = NULL;
+    for (int i = 0; i < dc_network_size(network); i++) {
+        const dc_layer *layer = dc_network_layer(network, i);
+        if (finds_boxes(layer) || (dc_is_output_head(layer) && !(head && finds_boxes(head)))) head = layer;
+    }
+    return head;
+}
+
+/* Darknet's greedynms is diounms with a fixed power, and its cornersnms is the default by another name. */
+static void write_suppression(writer *w, const dc_layer *head) {
+    const char *kind = dc_layer_string(head, "nms_kind");
+    bool greedy = kind && strcmp(kind, "greedynms") == 0, diou = kind && strcmp(kind, "diounms") == 0;
+    if (greedy || diou)
+        fprintf(w->out, "    distance_power = %.7g  # nms_kind=%s\n", greedy ? 0.6 : dc_layer_float(head, "beta_nms"),
+                kind);
+}
+
 static void write_class(writer *w) {
-    fputs("class Model(nn.Module):\n    \"\"\"The network in ", w->out);
+    bool decodes = can_decode(w->network);
+    const dc_layer *head = last_head(w->network), *net = dc_network_layer(w->network, -1);
+    bool classifies = head && !finds_boxes(head);
+    const char *base = classifies ? "Classifier" : "Prepared";
+    fprintf(w->out, "class Model(%s):\n    \"\"\"The network in ", decodes ? "Detector" : base);
     write_file_name(w->out, dc_network_name(w->network));
-    fputs(", layer for layer.\"\"\"\n\n"
+    fprintf(w->out,
+            ", layer for layer.\"\"\"\n\n    input_shape = (%d, %d, %d)  # the cfg's channels, height and width\n",
+            net->output.c, net->output.h, net->output.w);
+    if (!classifies && dc_layer_int(net, "letter_box")) fputs("    letter_box = True\n", w->out);
+    if (decodes) write_suppression(w, head);
+    fputs("\n"
           "    def __init__(self) -> None:\n"
           "        super().__init__()\n"
           "        self.metadata: dict[str, str] = {}  # the header of the .weights file\n",
           w->out);
     for (int i = 0; i < dc_network_size(w->network); i++) write_construction(w, dc_network_layer(w->network, i));
     write_forward(w);
-    if (can_decode(w->network)) write_decode(w);
-    dc_shape input = dc_network_layer(w->network, -1)->output;
-    fprintf(w->out, "\n\nINPUT_SHAPE = (%d, %d, %d)  # the cfg's channels, height and width\n", input.c, input.h,
-            input.w);
+    if (decodes) write_decode(w);
+    fputs("\n\nINPUT_SHAPE = Model.input_shape\n", w->out);
 }
 
 dc_status dc_write_model(const dc_network *network, const dc_use *uses, FILE *stream) {

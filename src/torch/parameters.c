@@ -1,6 +1,6 @@
 #include "torch/parameters.h"
 
-#include "base/random.h"
+#include "engine/api/starting_values.h"
 
 #include <darkconv/torch.h>
 
@@ -16,31 +16,26 @@ enum {
     FRESH_CHUNK = 1 << 13,
 };
 
-static void set_shape(dc_parameter *parameter, int rank, const int64_t *dims) {
+static void set_shape(dc_torch_tensor *parameter, int rank, const int64_t *dims) {
     parameter->rank = rank;
     memcpy(parameter->dims, dims, rank * sizeof *dims);
 }
 
-static void describe_weights(const dc_tensor *tensor, dc_parameter *parameter) {
+static void describe_weights(const dc_tensor *tensor, dc_torch_tensor *parameter) {
     const dc_layer *layer = parameter->layer;
     dc_shape out = layer->output;
     int64_t count = tensor->count, places = (int64_t)out.h * out.w, inputs = layer->source_count + 1;
     if (layer->type == DC_LAYER_SHORTCUT) {
         set_shape(parameter, 2, (int64_t[]){inputs, count / inputs});
-        parameter->centre = 1;
     } else if (layer->type == DC_LAYER_IMPLICIT) {
         set_shape(parameter, 3, (int64_t[]){out.c, out.h, out.w});
-        parameter->centre = (float)dc_layer_float(layer, "mean");
-        parameter->spread = (float)dc_layer_float(layer, "std");
-    } else {
-        if (layer->type == DC_LAYER_LOCAL) set_shape(parameter, 3, (int64_t[]){places, out.c, count / places / out.c});
-        int64_t fan_in = count / out.c / (layer->type == DC_LAYER_LOCAL ? places : 1);
-        parameter->spread = sqrtf(2.F / (float)fan_in); /* as Darknet does */
+    } else if (layer->type == DC_LAYER_LOCAL) {
+        set_shape(parameter, 3, (int64_t[]){places, out.c, count / places / out.c});
     }
 }
 
-static dc_parameter describe(const dc_layer *layer, const dc_tensor *tensor, const char *main_step) {
-    dc_parameter parameter = {.layer = layer, .rank = tensor->rank, .count = tensor->count};
+static dc_torch_tensor describe(const dc_layer *layer, const dc_tensor *tensor, const char *main_step) {
+    dc_torch_tensor parameter = {.layer = layer, .stored = tensor, .rank = tensor->rank, .count = tensor->count};
     for (int i = 0; i < tensor->rank; i++) parameter.dims[i] = tensor->dims[i];
     const char *step = "norm", *name = "running_mean";
     if (strcmp(tensor->name, "weights") == 0) {
@@ -52,16 +47,15 @@ static dc_parameter describe(const dc_layer *layer, const dc_tensor *tensor, con
         if (layer->type == DC_LAYER_LOCAL) set_shape(&parameter, 3, (int64_t[]){out.c, out.h, out.w});
     } else if (strcmp(tensor->name, "rolling_mean") != 0) {
         name = strcmp(tensor->name, "scales") == 0 ? "weight" : "running_var";
-        parameter.centre = 1;
     }
     snprintf(parameter.name, sizeof parameter.name, "layer%d.%s.%s", layer->index, step, name);
     return parameter;
 }
 
-dc_parameter *dc_list_parameters(const dc_network *network, size_t *count) {
+dc_torch_tensor *dc_list_parameters(const dc_network *network, size_t *count) {
     *count = 0;
     for (int i = 0; i < dc_network_size(network); i++) *count += dc_network_layer(network, i)->tensor_count;
-    dc_parameter *parameters = calloc(*count + 1, sizeof *parameters), *next = parameters;
+    dc_torch_tensor *parameters = calloc(*count + 1, sizeof *parameters), *next = parameters;
     for (int i = 0; parameters && i < dc_network_size(network); i++) {
         const dc_layer *layer = dc_network_layer(network, i);
         dc_torch_layer mapped;
@@ -72,7 +66,7 @@ dc_parameter *dc_list_parameters(const dc_network *network, size_t *count) {
     return parameters;
 }
 
-bool dc_stored_transposed(const dc_parameter *parameter, const dc_weights_header *header) {
+bool dc_stored_transposed(const dc_torch_tensor *parameter, const dc_weights_header *header) {
     const dc_layer *layer = parameter->layer;
     if (parameter->rank == 1) return false;
     if (layer->type == DC_LAYER_CONNECTED) return dc_weights_transposed(header);
@@ -124,15 +118,13 @@ dc_status dc_copy_values(FILE *from, int64_t count, int64_t rows, FILE *to, bool
 }
 
 /* Fills the chunk that starts at `first`, and returns its size. */
-static size_t fresh_chunk(const dc_parameter *parameter, int64_t first, float *values) {
-    uint32_t size = (uint32_t)least(parameter->count - first, FRESH_CHUNK);
-    uint32_t counter = dc_scramble((uint32_t)parameter->layer->index + 1) + (uint32_t)first;
-    float centre = parameter->centre, scale = parameter->spread * 0x1p-31F;
-    for (uint32_t i = 0; i < size; i++) values[i] = centre + scale * (float)(int32_t)dc_scramble(counter + i);
+static size_t fresh_chunk(const dc_torch_tensor *parameter, int64_t first, float *values) {
+    size_t size = (size_t)least(parameter->count - first, FRESH_CHUNK);
+    dc_starting_values(parameter->layer, parameter->stored, 0, (size_t)first, size, values);
     return size;
 }
 
-dc_status dc_write_fresh_values(const dc_parameter *parameter, FILE *to) {
+dc_status dc_write_fresh_values(const dc_torch_tensor *parameter, FILE *to) {
     float values[FRESH_CHUNK];
     for (int64_t first = 0; first < parameter->count; first += FRESH_CHUNK) {
         size_t size = fresh_chunk(parameter, first, values);
@@ -141,7 +133,7 @@ dc_status dc_write_fresh_values(const dc_parameter *parameter, FILE *to) {
     return DC_OK;
 }
 
-bool dc_values_are_fresh(const dc_parameter *parameter, FILE *from) {
+bool dc_values_are_fresh(const dc_torch_tensor *parameter, FILE *from) {
     float fresh[FRESH_CHUNK], found[FRESH_CHUNK];
     for (int64_t first = 0; first < parameter->count; first += FRESH_CHUNK) {
         size_t size = fresh_chunk(parameter, first, fresh);

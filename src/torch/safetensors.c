@@ -11,7 +11,7 @@
 
 #define METADATA "__metadata__"
 
-json_t *dc_shape_json(const dc_parameter *parameter) {
+json_t *dc_shape_json(const dc_torch_tensor *parameter) {
     json_t *shape = json_array();
     int failed = 0;
     for (int i = 0; i < parameter->rank; i++) failed |= json_array_append_new(shape, json_integer(parameter->dims[i]));
@@ -29,11 +29,11 @@ static json_t *pack_origin(const dc_origin *origin) {
                      "darknet_layers", layers);
 }
 
-dc_status dc_safetensors_begin(FILE *stream, const dc_origin *origin, const dc_parameter *parameters, size_t count) {
+dc_status dc_safetensors_begin(FILE *stream, const dc_origin *origin, const dc_torch_tensor *parameters, size_t count) {
     json_t *contents = json_object();
     int failed = json_object_set_new(contents, METADATA, pack_origin(origin));
     json_int_t begin = 0;
-    for (const dc_parameter *parameter = parameters; parameter < parameters + count; parameter++) {
+    for (const dc_torch_tensor *parameter = parameters; parameter < parameters + count; parameter++) {
         json_int_t end = begin + parameter->count * (json_int_t)sizeof(float);
         json_t *entry = json_pack("{s:s,s:o,s:[I,I]}", "dtype", "F32", "shape", dc_shape_json(parameter),
                                   "data_offsets", begin, end);

@@ -16,7 +16,7 @@ typedef struct dc_origin {
 #define DC_NO_ORIGIN ((dc_origin){.header = {0, 2, 5, 0}, .layers = DC_MAX_LAYERS})
 
 /* Writes all that comes before the values, which must follow in the order of `parameters`. */
-dc_status dc_safetensors_begin(FILE *stream, const dc_origin *origin, const dc_parameter *parameters, size_t count);
+dc_status dc_safetensors_begin(FILE *stream, const dc_origin *origin, const dc_torch_tensor *parameters, size_t count);
 
 typedef struct dc_safetensors {
     json_t *tensors;           /* by name; dc_safetensors_entry reads each. The caller releases it */
@@ -37,6 +37,6 @@ typedef struct dc_entry {
 bool dc_safetensors_entry(json_t *tensor, dc_entry *out);
 
 /* A parameter's shape as an entry has it; null when out of memory. */
-json_t *dc_shape_json(const dc_parameter *parameter);
+json_t *dc_shape_json(const dc_torch_tensor *parameter);
 
 #endif

@@ -518,6 +518,171 @@ class Detection(nn.Module):
         return place(boxes[..., :2], sizes, found, found[..., None] * classes)
 
 
+def resize(x: Tensor, size: Sequence[int]) -> Tensor:
+    """Darknet's bilinear resizing of [..., row, column], with no antialiasing."""
+    if tuple(x.shape[-2:]) == tuple(size):
+        return x
+    for dim in (-1, -2):
+        old, new = x.shape[dim], size[dim]
+        step = torch.tensor(old - 1, device=x.device) / max(new - 1, 1)
+        place = torch.arange(new, device=x.device) * step
+        if dim == -1:
+            place[-1] = old - 1
+        before, share = place.long(), place.frac()
+        after = (before + 1).clamp(max=old - 1)
+        rest = 1 - share
+        # Darknet adds nothing to the last row, even where rounding has left it faint.
+        share[-1] = 0
+        if dim == -2:
+            rest, share = rest[:, None], share[:, None]
+        x = rest * x.index_select(dim, before) + share * x.index_select(dim, after)
+    return x
+
+
+def planes(pixels: Tensor, channels: int) -> Tensor:
+    """[row, column, channel] bytes as [channel, row, column] values from 0 to 1."""
+    pixels = torch.as_tensor(pixels)
+    pixels = pixels[..., None] if pixels.dim() == 2 else pixels
+    if pixels.dtype != torch.uint8 or pixels.shape[2:] not in ((1,), (channels,)):
+        raise ValueError(f"expected [row, column, {channels}] values of type uint8")
+    return pixels.permute(2, 0, 1).expand(channels, -1, -1) / 255
+
+
+def fitted(photo: Sequence[int], size: Sequence[int]) -> tuple[int, int]:
+    """The largest (height, width) within `size` that has the photo's proportions."""
+    if size[1] * photo[0] < size[0] * photo[1]:
+        return max(photo[0] * size[1] // photo[1], 1), size[1]
+    return size[0], max(photo[1] * size[0] // photo[0], 1)
+
+
+class Prepared(nn.Module):
+    """A network that prepares a photo as `darknet detector test` does."""
+
+    input_shape: tuple[int, int, int]
+    letter_box = False
+
+    def prepare(self, pixels: Tensor, size: Sequence[int] | None = None) -> Tensor:
+        """A batch of one from [row, column, RGB] bytes; `size` is (height, width)."""
+        x, size = planes(pixels, self.input_shape[0]), size or self.input_shape[1:]
+        if not self.letter_box:
+            return resize(x, size)[None]
+        x = resize(x, fitted(x.shape[1:], size))
+        down, across = size[0] - x.shape[1], size[1] - x.shape[2]
+        border = across // 2, across - across // 2, down // 2, down - down // 2
+        return F.pad(x, border, value=0.5)[None]
+
+
+class Classifier(nn.Module):
+    """A network that prepares a photo as `darknet classifier predict` does."""
+
+    input_shape: tuple[int, int, int]
+
+    def prepare(self, pixels: Tensor, size: Sequence[int] | None = None) -> Tensor:
+        """A batch of one from [row, column, RGB] bytes; `size` is (height, width)."""
+        x, size = planes(pixels, self.input_shape[0]), size or self.input_shape[1:]
+        x = resize(x, [side * size[1] // min(x.shape[1:]) for side in x.shape[1:]])
+        for dim, length in enumerate(size, 1):
+            start = int((x.shape[dim] - length) / 2)
+            places = torch.arange(start, start + length, device=x.device)
+            x = x.index_select(dim, places.clamp(0, x.shape[dim] - 1))
+        return x[None]
+
+
+class Objects(NamedTuple):
+    """What is left of one image's boxes, best first. A box may have several classes."""
+
+    boxes: Tensor
+    """[object, 4]: centre x, centre y, width, height, as fractions."""
+    scores: Tensor
+    classes: Tensor
+
+
+def overlaps(box: Tensor, others: Tensor, distance_power: float | None) -> Tensor:
+    """Intersection over union, less a power of the distance between the centres."""
+    low, high = box[:2] - box[2:] / 2, box[:2] + box[2:] / 2
+    lows, highs = others[:, :2] - others[:, 2:] / 2, others[:, :2] + others[:, 2:] / 2
+    shared = (highs.minimum(high) - lows.maximum(low)).clamp(min=0).prod(1)
+    ratio = shared / (box[2:].prod() + others[:, 2:].prod(1) - shared)
+    if distance_power is None:
+        return ratio
+    diagonal = (highs.maximum(high) - lows.minimum(low)).square().sum(1)
+    apart = (others[:, :2] - box[:2]).square().sum(1)
+    return ratio - (apart / diagonal) ** distance_power
+
+
+class Decoding(nn.Module):
+    """A detector and its `decode` as one module, for exporters."""
+
+    def __init__(self, detector: "Detector") -> None:
+        super().__init__()
+        self.detector = detector
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.detector.decode(self.detector(images), images.shape[2:]))
+
+
+class Detector(Prepared):
+    """A network whose heads give boxes."""
+
+    distance_power: float | None = None  # from the last head's nms_kind and beta_nms
+
+    def decode(self, outputs: Sequence[Tensor], size: Sequence[int]) -> Detections:
+        raise NotImplementedError
+
+    def suppress(
+        self, found: Detections, threshold: float = 0.25, overlap: float = 0.45
+    ) -> list[Objects]:
+        """Darknet's threshold and non-maximum suppression, for each image."""
+        images = []
+        for boxes, scores in zip(found.boxes, found.scores, strict=True):
+            which, classes = (scores > threshold).nonzero(as_tuple=True)
+            best, order = scores[which, classes].sort(descending=True, stable=True)
+            boxes, classes = boxes[which[order]], classes[order]
+            keep = torch.ones_like(classes, dtype=torch.bool)
+            for i in range(len(keep)):
+                if keep[i]:
+                    near = overlaps(boxes[i], boxes[i + 1 :], self.distance_power)
+                    keep[i + 1 :] &= ~(near > overlap) | (
+                        classes[i + 1 :] != classes[i]
+                    )
+            images.append(Objects(boxes[keep], best[keep], classes[keep]))
+        return images
+
+    def unletterbox(
+        self, found: Detections, photo: Sequence[int], size: Sequence[int]
+    ) -> Detections:
+        """Turns fractions of an input of `size` into fractions of the photo in it."""
+        height, width = fitted(photo, size) if self.letter_box else size
+        share = found.boxes.new_tensor([width / size[1], height / size[0]])
+        centre, extent = found.boxes.chunk(2, -1)
+        boxes = torch.cat([(centre - (1 - share) / 2) / share, extent / share], -1)
+        return found._replace(boxes=boxes)
+
+    @torch.no_grad()
+    def detect(
+        self, pixels: Tensor, threshold: float = 0.25, overlap: float = 0.45
+    ) -> Objects:
+        """The objects in [row, column, RGB] bytes, with boxes in fractions of those."""
+        x = self.prepare(pixels).to(next(self.parameters()))
+        found = self.decode(self(x), x.shape[2:])
+        found = self.unletterbox(found, pixels.shape[:2], x.shape[2:])
+        return self.suppress(found, threshold, overlap)[0]
+
+    def to_onnx(self, path: str | Path) -> None:
+        """Writes the network and `decode`, for any batch, height and width."""
+        free = torch.export.Dim.DYNAMIC
+        torch.onnx.export(
+            Decoding(self).train(self.training),
+            (next(self.parameters()).new_zeros(2, *self.input_shape),),
+            path,
+            input_names=["images"],
+            output_names=Detections._fields,
+            dynamic_shapes=({0: free, 2: free, 3: free},),
+            external_data=False,
+            dynamo=True,
+        )
+
+
 class Model(nn.Module):
     """Stands in for the network."""
 

@@ -25,7 +25,7 @@ dc_status dc_report_io(dc_diagnostics *diagnostics, const char *verb, const char
     return DC_IO_ERROR;
 }
 
-dc_status dc_transfer_copy(dc_transfer *transfer, const dc_parameter *parameter, int64_t rows) {
+dc_status dc_transfer_copy(dc_transfer *transfer, const dc_torch_tensor *parameter, int64_t rows) {
     bool finite = true;
     errno = ENODATA; /* the cause of a short read that sets none: the file shrank after it was measured */
     dc_status status = dc_copy_values(transfer->from, parameter->count, rows, transfer->to, &finite);

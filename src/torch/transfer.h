@@ -10,7 +10,7 @@ typedef struct dc_transfer {
     const dc_network *network;
     dc_diagnostics *diagnostics;
     dc_use *uses;
-    dc_parameter *parameters;
+    dc_torch_tensor *parameters;
     size_t count;
     FILE *from, *to;
     const char *from_name, *to_name;
@@ -23,7 +23,7 @@ dc_status dc_transfer_begin(dc_transfer *transfer, const dc_network *network, dc
 void dc_transfer_end(dc_transfer *transfer);
 
 /* Copies a parameter, which `from` holds in `rows` rows if it is to be transposed, and else in 1. */
-dc_status dc_transfer_copy(dc_transfer *transfer, const dc_parameter *parameter, int64_t rows);
+dc_status dc_transfer_copy(dc_transfer *transfer, const dc_torch_tensor *parameter, int64_t rows);
 
 /* Starts an output that will replace `path`, unless that is one of the inputs. */
 dc_status dc_transfer_open(const dc_transfer *transfer, dc_atomic_file *file, const char *path);

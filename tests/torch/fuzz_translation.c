@@ -15,7 +15,7 @@ static void translate(const dc_network *network, bool valid, FILE *sink) {
     if (dc_transfer_begin(&transfer, network, NULL) == DC_OK) {
         if (dc_write_model(network, transfer.uses, sink) != DC_OK) abort();
         int64_t bytes = 0;
-        for (const dc_parameter *each = transfer.parameters; each < transfer.parameters + transfer.count; each++) {
+        for (const dc_torch_tensor *each = transfer.parameters; each < transfer.parameters + transfer.count; each++) {
             int64_t size = sizeof(float);
             for (int i = 0; i < each->rank; i++) size *= each->dims[i];
             bytes += size;

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.numpy import load_file, save_file
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DARKCONV_BUILD", SOURCE / "build"))
@@ -66,15 +66,17 @@ def export(folder, cfg, *args):
 def random_weights(cfg, seed=0):
     """A weights file in which no array keeps its bland initial values."""
     scratch, weights = cfg.parent / "fresh", cfg.with_suffix(".weights")
-    darkconv("export", cfg, "--out", scratch)
+    darkconv("export", cfg, "--out", scratch, "--force")
     tensors = load_file(scratch / "model.safetensors")
-    torch.manual_seed(seed)
+    random = np.random.RandomState(seed)  # the one generator whose values NumPy promises to keep
     for name, tensor in sorted(tensors.items()):
-        noise = torch.randn_like(tensor)
+        noise = random.standard_normal(tensor.shape).astype(np.float32)
         if name.endswith("running_var"):
-            tensors[name] = noise.abs() + 0.2
+            tensors[name] = abs(noise) + 0.2
+        elif name.endswith("add.weight"):  # mostly above 0, or weights_normalization=relu may leave nothing
+            tensors[name] = noise + 0.7
         else:
-            tensors[name] = noise * min(0.7, 1.5 / tensor[0].numel() ** 0.5)
+            tensors[name] = noise * min(0.7, 1.5 / tensor[0].size ** 0.5)
     save_file(tensors, scratch / "random.safetensors")
     darkconv("import", cfg, scratch / "random.safetensors", "--out", weights)
     return weights
@@ -88,24 +90,6 @@ def layer_outputs(model, x):
         layer.register_forward_hook(lambda _, __, y, i=index: outputs.update({i: y}))
     model(x)
     return outputs
-
-
-def run_stock(library, cfg, weights, x, count):
-    source, target = cfg.parent / "input.npy", cfg.parent / "stock.npz"
-    np.save(source, x.numpy())
-    script = Path(__file__).with_name("stock.py")
-    command = [
-        sys.executable,
-        script,
-        library,
-        cfg,
-        weights,
-        source,
-        target,
-        str(count),
-    ]
-    subprocess.run(command, check=True, capture_output=True)
-    return np.load(target)
 
 
 def error(actual, expected):

@@ -7,7 +7,7 @@ import time
 
 import pytest
 import torch
-from helpers import BUILD, conv, darkconv, export, import_model, random_weights, write_cfg
+from helpers import BUILD, SOURCE, conv, darkconv, export, import_model, random_weights, write_cfg
 from safetensors.torch import load_file, save_file
 
 LAYERS = conv(6, "batch_normalize=1") + conv(4, "flipped=1") + "[connected] output=3"
@@ -148,6 +148,38 @@ def test_an_input_is_never_overwritten(cfg, tensors):
         fails_harmlessly(cfg.parent, "import", cfg, tensors, "--out", out, status=2)
 
 
+@pytest.mark.parametrize("name", ["model.py", "model.safetensors"])
+def test_other_contents_are_replaced_only_by_force(cfg, name):
+    out = cfg.parent / "out"
+    darkconv("export", cfg, "--out", out)
+    exported = contents(out)
+    darkconv("export", cfg, "--out", out)  # the same contents lose nothing
+    for changed in exported[out / name][:-1] + b"!", exported[out / name] + b"!", b"":
+        (out / name).write_bytes(changed)
+        message = fails_harmlessly(cfg.parent, "export", cfg, "--out", out)
+        assert name in message and "--force" in message
+    darkconv("export", cfg, "--out", out, "--force")
+    assert contents(out) == exported
+
+
+def test_code_only_leaves_trained_tensors(cfg, tensors):
+    trained = tensors.read_bytes()
+    darkconv("export", cfg, "--code-only", "--out", cfg.parent)
+    assert tensors.read_bytes() == trained
+
+
+def test_a_version_1_file_still_opens(tmp_path):
+    """darkconv 0.1.0 exported version1.safetensors from version1.weights."""
+    data = SOURCE / "tests" / "torch" / "data"
+    cfg, tensors = data / "version1.cfg", data / "version1.safetensors"
+    darkconv("import", cfg, tensors, "--out", tmp_path / "back")
+    assert (tmp_path / "back").read_bytes() == (data / "version1.weights").read_bytes()
+    exported = export(tmp_path, cfg, data / "version1.weights")
+    old, new = exported.load(tensors), exported.load()
+    assert old.metadata == new.metadata and old.metadata["darknet_seen"] == "6400"
+    torch.testing.assert_close(old.state_dict(), new.state_dict(), rtol=0, atol=0)
+
+
 def test_a_full_disk_damages_nothing(tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50000, 50000))
@@ -155,7 +187,7 @@ def test_a_full_disk_damages_nothing(tmp_path):
     cfg = write_cfg(tmp_path, "[connected] output=100")
     weights, old = random_weights(cfg), tmp_path / "fresh"
     for args in (
-        ("export", cfg, "--out", old),
+        ("export", cfg, "--out", old, "--force"),
         ("export", cfg, weights, "--out", tmp_path / "new" / "folder"),
         ("import", cfg, old / "model.safetensors", "--out", weights),
     ):
@@ -183,6 +215,7 @@ def test_an_interrupt_leaves_no_partial_file(tmp_path):
         (conv(4, "coordconv=1"), "coordconv=1"),
         (conv(4, "dontload=1"), "dontload=1"),
         (conv(4) + "[maxpool] maxpool_zero_nonmax=1", "maxpool_zero_nonmax=1"),
+        ("[maxpool] size=11 stride=2 padding=0", "size=11"),
         ("[softmax] spatial=1 [connected] output=2", "spatial=1"),
         (conv(6) + "[region] classes=1 num=1 anchors=1,1 " + conv(2), "[region]"),
     ],

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from cases import HEADS, LAYERS, NORM, YOLO
 from helpers import (
     SOURCE,
     conv,
@@ -20,7 +21,6 @@ from helpers import (
     report,
     write_cfg,
 )
-from test_darknet import HEADS, LAYERS, NORM, YOLO
 
 DETECTOR = (
     f"{conv(8, NORM, activation='mish')} [maxpool] size=2 stride=2 {conv(8, NORM)} "
