@@ -112,7 +112,7 @@ class Resume(Shapes):
         self.assertIn("from iteration 10", self.train(detector(max_batches=20, batch=4)).stdout)
 
     def test_a_state_of_version_1_still_resumes(self):
-        """Made by this cfg with max_batches=3 and a real rate. At a rate of nearly 0, the weights stay those of the state."""
+        """This network saved it after 3 iterations. At a rate of nearly 0, the weights stay those of the state."""
         shutil.copytree(STORED, self.backup)
         stored = self.weights("last")
         cfg = section("net", batch=4, width=8, height=8, channels=3, max_batches=4, learning_rate=1e-30)

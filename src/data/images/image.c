@@ -60,6 +60,13 @@ static int reduction(const dc_image_info *info, const dc_decode_options *options
     return factor;
 }
 
+/* An image that will be shrunk does not show whether its colours were smoothed, or its last bit is exact. */
+static int decoder_flags(const dc_image *image, const dc_decode_options *options) {
+    bool shrunk = options->least_width > 0 &&
+                  dc_max(image->width, image->height) >= dc_max(options->least_width, options->least_height);
+    return TJFLAG_LIMITSCANS | (shrunk ? TJFLAG_FASTUPSAMPLE | TJFLAG_FASTDCT : 0);
+}
+
 /* Many sound photographs draw a warning, about stray bytes or an odd header. These say that pixels are missing. */
 static bool lost_pixels(tjhandle decoder) {
     const char *message = tjGetErrorStr2(decoder);
@@ -84,7 +91,8 @@ static dc_image_fault decode_jpeg(const unsigned char *bytes, size_t size, const
         fault = DC_IMAGE_NO_MEMORY;
     } else {
         int format = options->channels == 1 ? TJPF_GRAY : TJPF_RGB;
-        int failed = tjDecompress2(decoder, bytes, size, image->pixels, width, 0, height, format, TJFLAG_LIMITSCANS);
+        int failed =
+            tjDecompress2(decoder, bytes, size, image->pixels, width, 0, height, format, decoder_flags(image, options));
         if (failed && lost_pixels(decoder)) fault = DC_IMAGE_DAMAGED;
     }
     image->full_width = info->width;

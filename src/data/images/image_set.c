@@ -72,10 +72,10 @@ void dc_image_set_want_pixels(dc_image_set *set, int least_width, int least_heig
     }
 }
 
-/* Of some 64 rows, which is close enough for the colour around an image. */
+/* Of some 32 rows, which is close enough for the colour around an image. */
 static void find_mean(const dc_image *image, float mean[3]) {
     ptrdiff_t line = (ptrdiff_t)image->width * image->channels;
-    int step = image->height / 64 + 1;
+    int step = image->height / 32 + 1;
     for (int c = 0; c < image->channels; c++) {
         uint64_t sum = 0, count = 0;
         for (int y = step / 2; y < image->height; y += step, count += (uint64_t)image->width)

@@ -4,6 +4,8 @@
 #include "plugin/loader/host_images.h"
 #include "plugin/run/run.h"
 
+#include <malloc.h>
+
 typedef struct request {
     load_args args;
     bool needs_original; /* Darknet's own commands read only its size */
@@ -50,9 +52,17 @@ static void *load(void *argument) {
     return NULL;
 }
 
+/* By default malloc gives each image's megabytes back to the system, and the next image faults them in again. */
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
 DC_HOOK(pthread_t, load_data_in_thread, (load_args args)) {
     bool covered = (args.type == IMAGE_DATA || args.type == LETTERBOX_DATA) && (args.c == 1 || args.c == 3);
     if (!dc_loader_enabled() || !covered) return DC_STOCK(load_data_in_thread)(args);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (dc_in_darknet_command()) pthread_once(&once, keep_freed_memory);
     request *job = dc_need(malloc(sizeof *job));
     *job = (request){.args = args, .needs_original = !dc_in_darknet_command()};
     return dc_start_thread(load, job);
