@@ -18,6 +18,9 @@ void dc_adapter_release_layer(void *layer);
 /* The cfg that a network was built from; null if it was not checked. */
 const struct dc_cfg_source *dc_cfg_of(const void *network);
 
+/* Zeroes a delta, for the hooks on how a host does that. */
+void dc_clear_delta(float *delta, size_t count);
+
 /* The bodies of a layer's three pointers. For the update, a rule whose iteration is 0 takes that and Adam's constants
  * from the network. */
 void dc_adapter_forward(const dc_host_call *call);

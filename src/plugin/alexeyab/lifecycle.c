@@ -76,7 +76,7 @@ DC_HOOK(void, resize_conv_lstm_layer, (layer * l, int w, int h)) {
 /* How stock clears a delta: on one thread, and keeping any NaN. */
 DC_HOOK(void, scal_cpu, (int count, float factor, float *x, int step)) {
     if (factor == 0 && step == 1 && count > 0 && dc_plugin_enabled())
-        dc_zero(x, (size_t)count);
+        dc_clear_delta(x, (size_t)count);
     else
         DC_STOCK(scal_cpu)(count, factor, x, step);
 }

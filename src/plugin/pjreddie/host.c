@@ -1,7 +1,6 @@
 /* pjreddie's original Darknet, as Debian packages it, as a host. */
 #include <darknet.h>
 
-#include "layers/elementwise.h"
 #include "plugin/plugin.h"
 #include "plugin/structs.h"
 
@@ -84,7 +83,7 @@ bool dc_host_reports_yolo(void) { return false; }
 /* How stock clears a delta, on one thread. */
 DC_HOOK(void, fill_cpu, (int count, float value, float *x, int step)) {
     if (value == 0 && step == 1 && count > 0 && dc_plugin_enabled())
-        dc_zero(x, (size_t)count);
+        dc_clear_delta(x, (size_t)count);
     else
         DC_STOCK(fill_cpu)(count, value, x, step);
 }
