@@ -5,6 +5,7 @@
 #include "base/library.h"
 
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -82,9 +83,13 @@ static void need_settings(void) {
     pthread_once(&once, read_settings);
 }
 
+static atomic_bool openmp_is_ignored;
+
+void dc_ignore_openmp_setting(void) { openmp_is_ignored = true; }
+
 int dc_wanted_threads(void) {
     need_settings();
-    if (!settings.omp_get_max_threads) return settings.our_default;
+    if (!settings.omp_get_max_threads || openmp_is_ignored) return settings.our_default;
     int threads = settings.omp_get_max_threads();
     return threads == settings.openmp_default ? settings.our_default : threads;
 }

@@ -10,6 +10,9 @@
  * cgroup's quota. */
 int dc_wanted_threads(void);
 
+/* From now on, omp_set_num_threads() changes nothing: for a host that calls it for reasons of its own. */
+void dc_ignore_openmp_setting(void);
+
 /* False under OMP_WAIT_POLICY=passive. */
 bool dc_may_spin(void);
 

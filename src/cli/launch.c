@@ -41,7 +41,7 @@ char *cli_find_darknet(const char *linked) {
         cli_fail(CLI_USAGE, "no Darknet was found when darkconv was built; build it again with -DDARKNET_ROOT=DIR");
         return NULL;
     }
-    static const char *const places[] = {"", "/libdarknet.so", "/lib/libdarknet.so"};
+    static const char *const places[] = {"", "/libdarknet.so", "/lib/libdarknet.so", "/build/src-lib/libdarknet.so"};
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
         char *library = existing_file(join(root, places[i], ""));
         if (library) return library;
@@ -95,9 +95,17 @@ static void append_to_path(const char *variable, const char *entry) {
     free(value);
 }
 
+bool cli_is_hanks_darknet(const char *path) { return cli_file_contains(path, "darknet_version_string"); }
+
+char *cli_find_plugin(const char *library) {
+    const char *name = "libdarkconv-pjreddie.so";
+    if (cli_file_contains(library, "parse_network_cfg_custom")) name = "libdarkconv-darknet.so";
+    if (cli_is_hanks_darknet(library)) name = "libdarkconv-hank.so";
+    return cli_find_plugin_file(name, library);
+}
+
 static bool preload_plugin(const char *library) {
-    bool alexeyab = cli_file_contains(library, "parse_network_cfg_custom");
-    char *plugin = cli_find_plugin_file(alexeyab ? "libdarkconv-darknet.so" : "libdarkconv-pjreddie.so", library);
+    char *plugin = cli_find_plugin(library);
     if (!plugin) return false;
     if (strchr(plugin, ' ')) { /* LD_PRELOAD is split at spaces; the search path is not. */
         append_to_path("LD_PRELOAD", strrchr(plugin, '/') + 1);

@@ -15,7 +15,13 @@ char *cli_find_darknet(const char *linked);
  * Null if it is in neither, after saying how to build it for `library`, which may be null. */
 char *cli_find_plugin_file(const char *name, const char *library);
 
+/* The same for the plugin that suits `library`. */
+char *cli_find_plugin(const char *library);
+
 bool cli_file_contains(const char *path, const char *text);
+
+/* Whether this library or executable holds, or calls, hank-ai's fork. */
+bool cli_is_hanks_darknet(const char *path);
 
 /* Whether DARKCONV asks for stock. */
 bool cli_plugin_is_off(void);

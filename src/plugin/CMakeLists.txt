@@ -3,7 +3,7 @@ find_package(Darknet MODULE)
 set(install_dir ${CMAKE_INSTALL_LIBDIR}/darkconv)
 
 # What the commands and the tests need to know.
-foreach(host alexeyab pjreddie)
+foreach(host alexeyab hank pjreddie)
   foreach(fact ROOT INCLUDE_DIR LIBRARY)
     set(DARKCONV_${host}_${fact} "${Darknet_${host}_${fact}}" CACHE INTERNAL "")
   endforeach()
@@ -13,6 +13,9 @@ include(ListFields.cmake)
 add_subdirectory(adapter)
 add_subdirectory(demo)
 
+set(shared_sources advice.c checks.c files.c plugin.c probes.c saving.c settings.c)
+list(TRANSFORM shared_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+
 # darkconv_host(HOST SOURCES...): the interface library dc_HOST, which holds the sources of that host's plugin.
 function(darkconv_host host)
   add_library(dc_${host} INTERFACE)
@@ -21,12 +24,12 @@ function(darkconv_host host)
   darkconv_list_fields(${CMAKE_CURRENT_BINARY_DIR}/${host}/darknet_fields.h ${Darknet_${host}_INCLUDE_DIR}/darknet.h)
   target_include_directories(dc_${host} INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/${host})
   list(TRANSFORM ARGN PREPEND ${host}/)
-  target_sources(dc_${host} INTERFACE advice.c checks.c files.c plugin.c saving.c settings.c weights.c ${ARGN})
+  target_sources(dc_${host} INTERFACE ${shared_sources} weights.c ${ARGN})
 endfunction()
 
 # darkconv_preload_library(NAME HOST LIBS...): libNAME.so. It links no Darknet, and takes only what it needs of ours.
 function(darkconv_preload_library name host)
-  add_library(${name} SHARED preload.c)
+  add_library(${name} SHARED ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/preload.c)
   target_compile_definitions(${name} PRIVATE DC_PRELOAD)
   target_link_libraries(${name} PRIVATE dc_${host} dc_plugin_core ${ARGN} m ${CMAKE_DL_LIBS})
   target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,defs LINKER:-z,nodelete)
@@ -66,13 +69,17 @@ if(Darknet_pjreddie_ROOT)
   darkconv_preload_library(darkconv-pjreddie pjreddie ${libs})
 endif()
 
+if(Darknet_hank_ROOT)
+  add_subdirectory(hank)
+endif()
+
 set(main_plugin ${PROJECT_BINARY_DIR}/libdarkconv-darknet.so)
 if(IS_SYMLINK ${main_plugin})
   file(REMOVE ${main_plugin})
 endif()
 if(NOT Darknet_alexeyab_ROOT)
-  if(DARKNET_ROOT AND Darknet_pjreddie_ROOT STREQUAL given_root) # The plugin for DARKNET_ROOT always has the one name.
-    file(CREATE_LINK libdarkconv-pjreddie.so ${main_plugin} SYMBOLIC)
+  if(Darknet_GIVEN) # The plugin for DARKNET_ROOT always has the one name.
+    file(CREATE_LINK libdarkconv-${Darknet_GIVEN}.so ${main_plugin} SYMBOLIC)
   endif()
   return()
 endif()

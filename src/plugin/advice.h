@@ -8,8 +8,10 @@
     "  cmake -DCMAKE_PROJECT_INCLUDE=DIR/darkconv-darknet.cmake ...\n"                                                 \
     "where `darkconv darknet --link-dir` prints DIR."
 
-/* Takes the name of the executable or library. */
-#define DC_OUT_OF_REACH "preloading cannot reach %s, which calls its own layers directly.\n" DC_LINK_TIME_ADVICE
+#define DC_HANK_ADVICE "`darkconv darknet detector ...` stands in for the command of hank-ai's Darknet."
+
+/* Takes the name of the executable or library. One of the two pieces of advice follows it. */
+#define DC_OUT_OF_REACH "preloading cannot reach %s, which calls its own layers directly.\n"
 
 /* How to build darkconv for the Darknet that has this library, which may be null. To free(); null when out of memory.
  */

@@ -45,13 +45,7 @@ static bool report(dc_diagnostics *found) {
     if (size && dc_first_time(text)) fprintf(stderr, "\n%s", text);
     free(text);
 
-    bool refused = false, excused = false;
-    for (size_t i = 0; i < dc_diagnostics_size(found); i++) {
-        const dc_diagnostic *d = dc_diagnostics_at(found, i);
-        if (d->severity == DC_ERROR) *(dc_host_has_rule(d->code) ? &refused : &excused) = true;
-    }
-    if (excused && !refused)
-        dc_notice("carrying on: those errors are about AlexeyAB's fork, and this is another Darknet");
+    bool refused = dc_diagnostics_count(found, DC_ERROR) > 0;
     dc_diagnostics_destroy(found);
     return refused;
 }

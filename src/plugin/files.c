@@ -20,7 +20,7 @@ static _Thread_local struct {
     const dc_cfg_source *weights_for;
 } opened;
 
-static _Thread_local bool cfg_expected, save_expected, checked_weights_expected;
+static _Thread_local bool cfg_expected, save_expected, checked_weights_expected, weights_follow;
 static _Thread_local FILE *replacement_weights;
 
 static bool ends_with(const char *text, const char *end) {
@@ -50,6 +50,13 @@ static FILE *open_to_read(const char *path, const char *mode) {
     return stream;
 }
 
+static void check_following_weights(const char *path) {
+    weights_follow = false;
+    dc_cfg_source *source = dc_take_cfg();
+    dc_network_destroy(dc_check_weights(source, path, (dc_weights_options){0}).network);
+    free(source);
+}
+
 /* When preloaded, this sees every library in the process. */
 FILE *dc_hook_fopen(const char *path, const char *mode) DC_HOOK_LINKAGE(fopen);
 FILE *dc_hook_fopen(const char *path, const char *mode) {
@@ -57,7 +64,8 @@ FILE *dc_hook_fopen(const char *path, const char *mode) {
     if (saves_weights(path, mode, caller)) return dc_open_for_saving(path);
 
     static atomic_bool darknet_seen; /* Until then, look for one that is out of reach. */
-    if (!darknet_seen && !strcmp(mode, "r") && dc_route_from_darknet(caller)) darknet_seen = true;
+    if (!darknet_seen && mode[0] == 'r' && dc_route_from_darknet(caller)) darknet_seen = true;
+    if (weights_follow && !strcmp(mode, "rb") && dc_route_from_darknet(caller)) check_following_weights(path);
     return mode[0] == 'r' ? open_to_read(path, mode) : dc_route_fopen(path, mode);
 }
 
@@ -107,6 +115,16 @@ static bool looks_like_cfg(FILE *stream, const char *path) {
     bool found = !regexec(&net_section, start, 0, NULL, 0);
     regfree(&net_section);
     return found;
+}
+
+FILE *dc_check_named_cfg(const char *path, const void *caller) {
+    if (!ends_with(path, ".cfg") || !dc_route_from_darknet(caller) || !dc_plugin_enabled()) return NULL;
+    FILE *file = dc_route_fopen(path, "re");
+    if (!file) return NULL;
+    FILE *text = looks_like_cfg(file, path) ? dc_check_cfg(file, path) : NULL;
+    dc_route_fclose(file);
+    weights_follow |= text != NULL;
+    return text;
 }
 
 DC_HOOK(char *, fgetl, (FILE * stream)) {

@@ -16,8 +16,11 @@ void dc_expect_save(void);
 /* Says that the next binary file that this thread reads is weights that have been checked. Darknet gets `replacement`
  * in its place, unless that is null. */
 void dc_expect_checked_weights(FILE *replacement);
+/* For a Darknet whose line reader no hook reaches. If `caller` is Darknet and `path` is a .cfg, checks it as
+ * dc_check_cfg() does, and then the weights that Darknet opens next. Null for any other file. */
+FILE *dc_check_named_cfg(const char *path, const void *caller);
 
-/* checks.c: the cfg that a network was built from, as one block that Darknet can free with a layer. */
+/* checks.c: the cfg that a network was built from, as one block to free(). */
 typedef struct dc_cfg_source dc_cfg_source;
 
 /* Reads and checks a cfg; fatal on errors. Returns a stream of the text that Darknet should parse. */
@@ -42,9 +45,8 @@ void dc_check_setup(const dc_cfg_source *source, const char *data_path, const dc
  * checked when the file is closed. */
 void dc_spot_weights(const dc_cfg_source *source, uint64_t seen);
 
-/* Each host defines these: how it reads a cfg, and whether an error with this code is one for it. */
+/* Each host defines this: how it reads a cfg. */
 extern const dc_host dc_plugin_host;
-bool dc_host_has_rule(const char *code);
 
 /* saving.c: a stream that replaces `path` only when it is closed whole; fatal if it cannot be. */
 FILE *dc_open_for_saving(const char *path);

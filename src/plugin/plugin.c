@@ -81,8 +81,8 @@ void dc_missing_function(const char *name) { dc_fatal("this Darknet has no funct
 
 void dc_refuse_host(const char *difference) {
     Dl_info darknet = {0};
-    dladdr((void *)DC_FIND(make_list), &darknet);
-    dc_fatal("this Darknet's structs do not match the darknet.h that the plugin was built with (%s): %s.\n%s",
+    dladdr((void *)(DC_FIND(make_list) ? DC_FIND(make_list) : DC_FIND(darknet_version_string)), &darknet);
+    dc_fatal("this Darknet's structs do not match the header that the plugin was built with (%s): %s.\n%s",
              DC_HOST_HEADER, difference, (char *)dc_need(dc_rebuild_advice(darknet.dli_fname)));
 }
 

@@ -2,6 +2,7 @@
 #include "plugin/route.h"
 
 #include "plugin/advice.h"
+#include "plugin/files.h"
 #include "plugin/plugin.h"
 
 #include <dlfcn.h>
@@ -31,8 +32,12 @@ static bool exports(const char *path, const char *name) {
     return found;
 }
 
-/* Every Darknet has these two, and we hook neither. */
-static bool exports_darknet(const char *path) { return exports(path, "make_list") && exports(path, "get_base_args"); }
+static bool exports_hanks(const char *path) { return exports(path, "darknet_version_string"); }
+
+/* Every other Darknet has these two, and we hook neither. */
+static bool exports_darknet(const char *path) {
+    return exports_hanks(path) || (exports(path, "make_list") && exports(path, "get_base_args"));
+}
 
 typedef struct object_query {
     int skip;
@@ -85,7 +90,7 @@ static uintptr_t dynamic_entry(const loaded_object *object, ElfW(Sxword) tag) {
 }
 
 /* An executable, or a library linked with -Bsymbolic, calls its own functions without asking the dynamic linker. */
-static bool can_be_interposed(const loaded_object *object) {
+static bool looks_up(const loaded_object *object, const char *function) {
     /* NOLINTBEGIN(performance-no-int-to-ptr): the dynamic section holds addresses as integers */
     const ElfW(Sym) *symbols = (const void *)dynamic_entry(object, DT_SYMTAB);
     const char *names = (const void *)dynamic_entry(object, DT_STRTAB);
@@ -94,18 +99,17 @@ static bool can_be_interposed(const loaded_object *object) {
     for (size_t t = 0; t < sizeof tables / sizeof *tables; t++) {
         const ElfW(Rela) *relocations = (const void *)dynamic_entry(object, tables[t][0]);
         for (size_t i = 0; relocations && i < dynamic_entry(object, tables[t][1]) / sizeof *relocations; i++)
-            if (!strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, "make_convolutional_layer"))
-                return true;
+            if (!strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, function)) return true;
     }
     /* NOLINTEND(performance-no-int-to-ptr) */
     return false;
 }
 
-static void say_out_of_reach(const char *name) {
+static void say_out_of_reach(const char *name, const char *advice) {
     const char *preloaded = getenv("LD_PRELOAD");
     if (!preloaded || !strstr(preloaded, "libdarkconv")) return; /* linked for dc_darknet_attach() */
-    if (dc_setting_is("DARKCONV", "on")) dc_fatal(DC_OUT_OF_REACH, name);
-    if (!dc_setting_is("DARKCONV", "off")) dc_notice("running as stock: " DC_OUT_OF_REACH, name);
+    if (dc_setting_is("DARKCONV", "on")) dc_fatal(DC_OUT_OF_REACH "%s", name, advice);
+    if (!dc_setting_is("DARKCONV", "off")) dc_notice("running as stock: " DC_OUT_OF_REACH "%s", name, advice);
 }
 
 bool dc_route_from_darknet(const void *address) {
@@ -114,7 +118,15 @@ bool dc_route_from_darknet(const void *address) {
     const char *path = object->l_name;
     bool is_darknet = exports_darknet(path) || (!*path && !strcmp(program_invocation_short_name, "darknet")) ||
                       !strncmp(basename(path), "libdarknet.so", strlen("libdarknet.so"));
-    if (is_darknet && can_be_interposed(object)) return true;
-    if (is_darknet) say_out_of_reach(*path ? path : program_invocation_name);
-    return false;
+    if (!is_darknet) return false;
+    bool is_hanks = exports_hanks(path);
+    const char *hooked =
+        is_hanks ? "_Z27forward_convolutional_layerRN7Darknet5LayerENS_12NetworkStateE" : "make_convolutional_layer";
+    if (!looks_up(object, hooked)) {
+        say_out_of_reach(*path ? path : program_invocation_name, is_hanks ? DC_HANK_ADVICE : DC_LINK_TIME_ADVICE);
+        return false;
+    }
+    /* No other hook of ours would notice such a Darknet before its first save. */
+    if (is_hanks != (dc_plugin_host == DC_HOST_HANK_AI)) dc_refuse_host("it is another fork");
+    return true;
 }

@@ -44,3 +44,11 @@ foreach(host alexeyab pjreddie)
       PLUGIN=$<TARGET_FILE:${plugin_${host}}> PRELOAD=${DARKCONV_SANITIZER_RUNTIME}
       PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/stock ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/commands.py)
 endforeach()
+
+if(TARGET darkconv-hank AND DARKCONV_hank_LIBRARY)
+  darkconv_script_test(plugin_hank ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} HOST_LIBRARY=${DARKCONV_hank_LIBRARY}
+      PLUGIN=$<TARGET_FILE:darkconv-hank> PRELOAD=${DARKCONV_SANITIZER_RUNTIME}
+      PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/stock ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/hank.py)
+else()
+  darkconv_script_test(plugin_hank sh -c "echo 'skipped: no libdarknet.so of hank-ai' && exit 77")
+endif()

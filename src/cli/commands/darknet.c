@@ -25,11 +25,32 @@ static const char **with_prefix(const char **prefix, size_t prefix_count, int co
     return all;
 }
 
+typedef int main_function(int count, const char **args);
+
+/* The library of hank-ai's Darknet has no main(), so its plugin has one for `detector`. Null after a message. */
+static main_function *find_hanks_main(const char *library, int count, const char **args) {
+    bool is_detector = false;
+    for (int i = 0; i < count; i++) is_detector |= !strcmp(args[i], "detector");
+    if (!is_detector) {
+        cli_fail(CLI_USAGE,
+                 "only `detector` is in the library of hank-ai's Darknet; run its own executable for the rest");
+        return NULL;
+    }
+    char *path = cli_find_plugin(library);
+    void *plugin = path ? dlopen(path, RTLD_LAZY) : NULL;
+    if (path && !plugin) cli_fail(CLI_USAGE, "%s", dlerror());
+    free(path);
+    return plugin ? (main_function *)dlsym(plugin, "dc_hank_detector") : NULL;
+}
+
 static int call_main(const char *library, int count, const char **args) {
     cli_stop_preloading_darknet();
     void *darknet = dlopen(library, RTLD_LAZY);
     if (!darknet) return cli_fail(CLI_USAGE, "%s", dlerror());
-    int (*darknet_main)(int, const char **) = (int (*)(int, const char **))dlsym(darknet, "main");
+    bool is_hanks = cli_is_hanks_darknet(library);
+    main_function *darknet_main =
+        is_hanks ? find_hanks_main(library, count, args) : (main_function *)dlsym(darknet, "main");
+    if (!darknet_main && is_hanks) return CLI_USAGE;
     if (!darknet_main) {
         cli_fail(CLI_USAGE, "%s has no command line in it, and preloading cannot reach a `darknet` executable.",
                  library);
@@ -105,7 +126,8 @@ const cli_command cli_darknet = {
     .summary = "Run Darknet's own command line with the plugin on",
     .usage = "DARKNET-ARGUMENT...",
     .description = "Runs the command line inside your libdarknet.so (AlexeyAB's Makefile build, with\n"
-                   "LIBSO=1). Nothing is rebuilt. DARKCONV=off gives stock, for comparison.",
+                   "LIBSO=1), or the `detector` commands of hank-ai's. Nothing is rebuilt. DARKCONV=off\n"
+                   "gives stock, for comparison.",
     .examples =
         (const cli_example[]){{"darkconv darknet detector train obj.data yolov4-tiny.cfg -dont_show -map",
                                "Train as ./darknet would, with true gradients and fast layers"},

@@ -36,11 +36,13 @@ static int run(int count, const char **args) {
 
     char *path = ask_shell("printf '%s\\n' " PROGRAM_PATH, args[0]);
     bool unreachable = path && has_darknet_inside(path);
+    /* Only the executable of hank-ai's Darknet has this message, and it holds its own copy of the library. */
+    bool is_hanks = path && cli_is_hanks_darknet(path) && cli_file_contains(path, "invalid command (run ");
     free(path);
-    if (unreachable) {
+    if (unreachable || is_hanks) {
         char *name = cli_text("%s", args[0]);
-        fprintf(stderr, "darkconv: " DC_OUT_OF_REACH "\nOr run `darkconv darknet ...`, which needs no rebuild.\n",
-                name);
+        const char *advice = DC_LINK_TIME_ADVICE "\nOr run `darkconv darknet ...`, which needs no rebuild.";
+        fprintf(stderr, "darkconv: " DC_OUT_OF_REACH "%s\n", name, is_hanks ? DC_HANK_ADVICE : advice);
         free(name);
         return CLI_USAGE;
     }

@@ -94,6 +94,7 @@ DC_HOOK(int, get_current_batch, (network net)) {
     return DC_STOCK(get_current_batch)(net);
 }
 
+#ifdef DC_HAS_weights_ema
 /* A frozen layer has no moving average, and stock would save it from a null pointer. */
 DC_HOOK(void, save_weights_upto, (network net, char *path, int cutoff, int save_ema)) {
     layer *copy = NULL;
@@ -112,10 +113,13 @@ DC_HOOK(void, save_weights_upto, (network net, char *path, int cutoff, int save_
 }
 
 DC_HOOK(void, save_weights, (network net, char *path)) { dc_hook_save_weights_upto(net, path, net.n, 0); }
+#else
+DC_HOOK(void, save_weights_upto, (network net, char *path, int cutoff)) {
+    if (dc_plugin_enabled()) dc_expect_save();
+    DC_STOCK(save_weights_upto)(net, path, cutoff);
+}
+
+DC_HOOK(void, save_weights, (network net, char *path)) { dc_hook_save_weights_upto(net, path, net.n); }
+#endif
 
 const dc_host dc_plugin_host = DC_HOST_ALEXEYAB;
-
-bool dc_host_has_rule(const char *code) {
-    (void)code;
-    return true;
-}

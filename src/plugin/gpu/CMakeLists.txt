@@ -13,6 +13,12 @@ if(NOT uses_cuda)
   return()
 endif()
 
+file(STRINGS ${Darknet_alexeyab_INCLUDE_DIR}/darknet.h is_recent REGEX "int show_details;")
+if(NOT is_recent)
+  message(STATUS "CUDA back end: left out of the plugin, because ${Darknet_alexeyab_ROOT} is from before 2021")
+  return()
+endif()
+
 get_target_property(libs dc_cuda DARKCONV_LIBS)
 darkconv_plugin_part(gpu SOURCES attach.c card.c connected.c convolution.c deltas.c layers.c memory.c yolo.c
                      OBJECTS dc_cuda LIBS ${libs})

@@ -1,6 +1,7 @@
 /* Hooks on building a network, and on loading and saving its weights, in pjreddie's Darknet. */
 #include "plugin/files.h"
 #include "plugin/plugin.h"
+#include "plugin/probes.h"
 #include "plugin/weights.h"
 
 #include <darkconv/darknet.h>
@@ -55,24 +56,19 @@ DC_HOOK(void, save_weights_upto, (network * net, char *path, int cutoff)) {
 
 const dc_host dc_plugin_host = DC_HOST_PJREDDIE;
 
-/* [deconvolutional], [logistic] and [l2norm] are foreign only to AlexeyAB's fork. */
-bool dc_host_has_rule(const char *code) { return strcmp(code, "fork-section") != 0; }
-
 /* A network whose every word holds its own offset tells where Darknet expects things. */
 void dc_host_verify(void) {
     if (DC_FIND(get_network_layer) || !DC_FIND(get_network_output_layer))
         dc_refuse_host("it is not pjreddie's original");
     if (DC_FIND(forward_network_gpu)) dc_refuse_host("it is built for a GPU, which changes them");
 
-    enum { WORDS = 4096 };
-    static int numbers[WORDS];
-    for (size_t i = 0; i < WORDS; i++) numbers[i] = (int)(i * sizeof *numbers);
+    int *numbers = dc_numbered_words();
     if (DC_STOCK(network_width)((network *)numbers) != offsetof(network, w))
         dc_refuse_host("the fields of `network` are in other places");
 
     /* The second of two layers laid over the numbers, with room to spare for a larger struct. */
     typedef struct roomy {
-        int words[WORDS];
+        int words[DC_PROBE_BYTES / sizeof(int)];
     } roomy;
     network two = {.n = 2, .layers = (layer *)numbers};
     roomy second = ((roomy(*)(network *))(dc_function)DC_STOCK(get_network_output_layer))(&two);
