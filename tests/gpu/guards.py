@@ -36,7 +36,8 @@ class Guards(Workshop):
 
     def test_a_recent_card_is_taken_over(self):
         self.expect(self.train("detector", detector()), 0, "took over 5 of 5 convolutional layers on the GPU")
-        self.assertIn("darkconv ", self.trace())
+        self.assertRegex(self.trace(), "darkconv .*pack")
+        self.assertRegex(self.trace(), "darkconv .*yolo")
 
     def test_a_large_batch_is_uploaded_in_pieces(self):
         cfg = classifier(max_batches=1, width=448, height=448, max_crop=448, min_crop=448)

@@ -36,7 +36,7 @@ bool dc_yolo_covers_options(const dc_host_layer *l, const dc_host_network *netwo
     bool rejects_labels = network->badlabels_rejection_percentage != 0 || network->num_sigmas_reject_badlabels != 0 ||
                           network->equidistant_point;
     bool same_loss = !l->stock_loss && l->truth_size * sizeof(float) == sizeof(dc_truth);
-    dc_yolo anchors = {.anchors = l->n, .prior_count = l->total, .mask = l->mask};
+    dc_yolo anchors = {.anchors = l->n, .prior_count = l->total, .priors = l->biases, .mask = l->mask};
     return same_loss && !rejects_labels && !network->adversarial && !l->map && l->truth_thresh >= 1 &&
            l->ignore_thresh >= 0 && dc_yolo_mask_is_plain(&anchors);
 }
