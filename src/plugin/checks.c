@@ -67,6 +67,8 @@ FILE *dc_check_cfg(FILE *stream, const char *path) {
     dc_diagnostics *found = dc_need(dc_diagnostics_create());
     dc_status status;
     dc_network *network = parse(text, size, path, found, &status);
+    /* The files that it names: Darknet crashes without a tree. */
+    if (status == DC_OK) dc_setup_check(network, NULL, &(dc_setup_options){.before_training = true}, found, NULL);
     const char *clean = network ? dc_network_clean_text(network) : NULL;
     free(last_checked);
     last_checked = clean ? make_source(clean, strlen(clean), path) : make_source(text, size, path);

@@ -83,6 +83,10 @@ class Library(Workshop):
             self.script("net = load(); load('source.cfg'); darknet.load_weights(net, b'cut')"), 1, "fit net.cfg"
         )
 
+    def test_a_missing_tree_is_named(self):
+        self.write("net.cfg", classifier() + "tree=absent.tree\n")
+        self.expect(self.script("load()"), 1, "cannot read absent.tree")
+
     def test_the_first_layers_of_any_file_load(self):
         self.make_weights(classifier().replace("filters=2", "filters=1"))
         self.expect(self.script("darknet.load_weights_upto(load(), b'net.weights', *[2] if alexeyab else [0, 2])"), 0)
