@@ -27,6 +27,21 @@ enum { DC_LONGEST_SIDE = 9 };
         }                                                                                                              \
     }
 
+/* Walks over a square a line at a time. */
+typedef struct dc_walk {
+    float *at, *next_line;
+    ptrdiff_t step, line_step;
+} dc_walk;
+
+/* The next value's place, which is number `index` in its line. */
+DC_INLINE float *dc_walk_on(dc_walk *walk, int index) {
+    walk->at = index ? walk->at + walk->step : walk->next_line;
+    if (index == 0) walk->next_line += walk->line_step;
+    DC_ONE_POINTER(walk->at);
+    DC_ONE_POINTER(walk->next_line);
+    return walk->at;
+}
+
 /* A run of squares: value (i, j) of square n is data[n * next + i * row + j * column]. */
 typedef struct dc_squares {
     float *data;

@@ -62,10 +62,10 @@ static ptrdiff_t own_map_floats(const dc_op *op) {
 }
 
 /* A map of y's shape. */
-static dc_map take_map(const dc_op *op, float **buffer) {
+static dc_map own_map(const dc_op *op, float *data) {
     dc_map map = op->y;
     map.pitch = dc_pitch_for(map.channels);
-    map.data = take(buffer, own_map_floats(op));
+    map.data = data;
     return map;
 }
 
@@ -101,6 +101,7 @@ static bool takes_channels_last(const dc_op *op) {
     const dc_description *layer = op->layer;
     dc_geometry g;
     return geometry_of(op, &g) == DC_OK && g.y.cells == op->y.height && g.x.cells == op->y.width &&
+           g.groups * dc_max(g.channels, g.filters) <= DC_NHWC_MOST_CHANNELS &&
            (!layer->batch_norm.present || layer->parameters.scales.values) &&
            (!layer->frozen.statistics || layer->frozen.gradient || !op->graph->backward);
 }
@@ -113,9 +114,11 @@ static bool makes_weight_gradient(const dc_op *op) {
     return !op->layer->frozen.parameters && op->layer->parameters.weights.updates;
 }
 
-static ptrdiff_t plan_pass(convolution *state, dc_pass pass, bool packs_in_scratch) {
+/* Returns the shared scratch that it takes. */
+static ptrdiff_t plan_pass(convolution *state, dc_pass pass, bool packs_in_scratch, dc_op_needs *needs) {
     dc_nhwc_plan_pass(&state->plan, pass);
     const dc_nhwc_schedule *s = &state->plan.schedules[pass];
+    needs->own_scratch = dc_max(needs->own_scratch, s->own_scratch);
     return dc_lined(s->scratch) + (packs_in_scratch ? dc_lined(s->packed) : 0);
 }
 
@@ -139,17 +142,17 @@ static dc_status plan(dc_op *op, dc_op_needs *needs) {
 
     ptrdiff_t constants_floats = CONSTANTS * dc_lined(op->y.channels);
     const dc_nhwc_schedule *forward = &state->plan.schedules[DC_FORWARD];
-    needs->forward_scratch = plan_pass(state, DC_FORWARD, graph->training) + constants_floats;
+    needs->forward_scratch = plan_pass(state, DC_FORWARD, graph->training, needs) + constants_floats;
     if (state->measures) needs->forward_scratch += sums_floats(op, forward->cell_parts);
-    if (!graph->training) needs->lasting = forward->packed;
+    if (!graph->training) needs->lasting = constants_floats + forward->packed;
     if (!op->has_backward) return DC_OK;
 
     needs->kept = constants_floats + (state->keeps_z ? own_map_floats(op) : 0);
     needs->rereads_inputs = true;
-    ptrdiff_t products = makes_weight_gradient(op) ? plan_pass(state, DC_BACKWARD_WEIGHTS, true) : 0;
-    if (op->inputs[0].has_dx) products = dc_max(products, plan_pass(state, DC_BACKWARD_INPUT, true));
-    needs->backward_scratch = products + sums_floats(op, state->sweep_parts) + 2 * dc_lined(op->y.channels) +
-                              (op->folded_shortcut ? own_map_floats(op) : 0);
+    ptrdiff_t products = makes_weight_gradient(op) ? plan_pass(state, DC_BACKWARD_WEIGHTS, true, needs) : 0;
+    if (op->inputs[0].has_dx) products = dc_max(products, plan_pass(state, DC_BACKWARD_INPUT, true, needs));
+    needs->backward_scratch = products + sums_floats(op, state->sweep_parts) + 2 * dc_lined(op->y.channels);
+    if (op->folded_shortcut) needs->backward_map = own_map_floats(op);
     return DC_OK;
 }
 
@@ -172,6 +175,14 @@ static void fix_constants(const dc_op *op, constants c) {
     for (ptrdiff_t k = 0; k < filters; k++)
         c.scale[k] = p->scales.values[k] / (sqrtf(p->rolling_variance[k] + norm.epsilon) + norm.root_epsilon);
     for (ptrdiff_t k = 0; k < filters; k++) c.shift[k] = p->biases.values[k] - p->rolling_mean[k] * c.scale[k];
+}
+
+/* Rewriting them in each pass would take them out of the other cores' caches. */
+static constants keep_unless_changed(const dc_op *op, constants fresh, constants lasting) {
+    size_t bytes = (size_t)op->y.channels * sizeof(float);
+    if (memcmp(lasting.scale, fresh.scale, bytes) != 0) memcpy(lasting.scale, fresh.scale, bytes);
+    if (memcmp(lasting.shift, fresh.shift, bytes) != 0) memcpy(lasting.shift, fresh.shift, bytes);
+    return lasting;
 }
 
 static void measure_constants(const dc_op *op, const double *sums, constants c) {
@@ -243,16 +254,20 @@ static dc_status forward(const dc_op *op) {
     constants c = take_constants(op, kept ? &kept : &scratch);
     if (kept) memset(c.scale, 0, (size_t)(kept - c.scale) * sizeof(float));
     if (!state->measures) fix_constants(op, c);
+    float *lasting = op->lasting;
+    if (lasting) c = keep_unless_changed(op, c, take_constants(op, &lasting));
     dc_nhwc_call call = {.plan = &state->plan,
                          .pass = DC_FORWARD,
                          .x = op->inputs[0].x,
-                         .y = state->keeps_z ? take_map(op, &kept) : op->y,
+                         .y = state->keeps_z ? own_map(op, kept) : op->y,
                          .weights = op->layer->parameters.weights.values,
-                         .packed = op->graph->training ? take(&scratch, schedule->packed) : op->lasting};
+                         .packed = op->graph->training ? take(&scratch, schedule->packed) : lasting};
     bool sweeps = state->measures || state->keeps_z;
     if (!sweeps) call.finish = finish_of(op, c);
     if (state->measures) call.finish.sums = take_sums(op, &scratch, schedule->cell_parts);
     call.scratch = scratch;
+    call.own_scratch = op->own_scratch;
+    call.own_pitch = op->own_pitch;
     pack_if_stale(op, &call);
     dc_nhwc()->run(&call);
     if (state->measures) {
@@ -319,7 +334,8 @@ static void run_products(const dc_op *op, dc_map dz, float *scratch) {
     const convolution *state = op->state;
     const dc_op_input *input = &op->inputs[0];
     const dc_parameter *weights = &op->layer->parameters.weights;
-    dc_nhwc_call call = {.plan = &state->plan, .y = dz, .scratch = scratch};
+    dc_nhwc_call call = {
+        .plan = &state->plan, .y = dz, .scratch = scratch, .own_scratch = op->own_scratch, .own_pitch = op->own_pitch};
     if (makes_weight_gradient(op)) {
         call.pass = DC_BACKWARD_WEIGHTS;
         call.x = input->x;
@@ -342,9 +358,9 @@ static dc_status backward(const dc_op *op) {
     gradient_job job = {.op = op, .sums = take_sums(op, &scratch, state->sweep_parts)};
     dc_unfinish *step = &job.step;
     *step = (dc_unfinish){.finish = finish_of(op, c), .mean = c.mean, .dy = op->dy};
-    step->z = state->keeps_z ? take_map(op, &kept) : op->dy; /* without z, the sum that reads it goes unused */
+    step->z = state->keeps_z ? own_map(op, kept) : op->dy; /* without z, the sum that reads it goes unused */
     /* A folded shortcut's source gets dy, so dz needs other memory. */
-    step->dz = op->folded_shortcut ? take_map(op, &scratch) : op->dy;
+    step->dz = op->folded_shortcut ? own_map(op, op->backward_map) : op->dy;
     step->g = step->finish.adds_first ? op->dy : step->dz;
 
     sweep(op, deactivate_part, &job);

@@ -65,7 +65,10 @@ static void find_lifetimes(dc_graph_plan *plan, int forward) {
         use(step->lasting, INT_MAX);
     }
     plan->scratch_floats = dc_max(plan->scratch_floats, footprint(step->needs.forward_scratch));
+    plan->own_floats = dc_max(plan->own_floats, footprint(step->needs.own_scratch));
     if (!step->op.has_backward) return;
+    if (step->needs.backward_map) step->backward_map = new_buffer(plan, step->needs.backward_map);
+    use(step->backward_map, backward);
     plan->scratch_floats = dc_max(plan->scratch_floats, footprint(step->needs.backward_scratch));
     if (step->needs.kept) step->kept = new_buffer(plan, step->needs.kept);
     use(step->kept, forward);
@@ -80,22 +83,48 @@ static int by_first_use(const void *a, const void *b) {
     return first < second ? -1 : first > second;
 }
 
-/* In order of time, each buffer takes the lowest gap that holds it. That reuses the memory that is still in cache. */
-static void assign_offsets(dc_graph_plan *plan, dc_buffer **order, dc_buffer **live, int count) {
+/* Room for buffers that follow one another in time. */
+typedef struct slot {
+    ptrdiff_t floats, offset;
+    int last_use;
+} slot;
+
+/* Of the free slots, the smallest that is large enough; or else the largest, to be grown. */
+static slot *free_slot_for(const dc_buffer *buffer, slot *slots, int count) {
+    slot *larger = NULL, *smaller = NULL;
+    for (slot *s = slots; s < slots + count; s++) {
+        if (s->last_use >= buffer->first_use) continue;
+        if (s->floats < buffer->floats) {
+            if (!smaller || s->floats > smaller->floats) smaller = s;
+        } else if (!larger || s->floats < larger->floats ||
+                   (s->floats == larger->floats && s->last_use > larger->last_use)) {
+            larger = s;
+        }
+    }
+    return larger ? larger : smaller;
+}
+
+/* A buffer lies in the middle of its slot. Workers share out a map's pixels in order, so memory then stays with the
+ * same half of them from one buffer to the next. Where those halves are on separate dies, taking a cache line over from
+ * the other costs more than fetching it from memory. */
+static void assign_offsets(dc_graph_plan *plan, dc_buffer **order, slot *slots, int count) {
     qsort(order, (size_t)count, sizeof(dc_buffer *), by_first_use);
-    plan->arena_floats = plan->scratch_floats;
-    for (int i = 0, live_count = 0; i < count; i++) {
-        dc_buffer *buffer = order[i];
-        int still = 0, at = 0;
-        for (int j = 0; j < live_count; j++)
-            if (live[j]->last_use >= buffer->first_use) live[still++] = live[j];
-        buffer->offset = plan->scratch_floats;
-        for (; at < still && live[at]->offset - buffer->offset < buffer->floats; at++)
-            buffer->offset = live[at]->offset + live[at]->floats;
-        for (int j = still; j > at; j--) live[j] = live[j - 1];
-        live[at] = buffer;
-        live_count = still + 1;
-        plan->arena_floats = dc_max(plan->arena_floats, buffer->offset + buffer->floats);
+    int slot_count = 0;
+    for (int i = 0; i < count; i++) {
+        slot *s = free_slot_for(order[i], slots, slot_count);
+        if (!s) s = &slots[slot_count++];
+        s->floats = dc_max(s->floats, order[i]->floats);
+        s->last_use = order[i]->last_use;
+        order[i]->offset = s - slots;
+    }
+    plan->arena_floats = plan->scratch_floats + plan->threads * plan->own_floats;
+    for (slot *s = slots; s < slots + slot_count; s++) {
+        s->offset = plan->arena_floats;
+        plan->arena_floats += s->floats;
+    }
+    for (int i = 0; i < count; i++) {
+        const slot *s = &slots[order[i]->offset];
+        order[i]->offset = s->offset + (s->floats - order[i]->floats) / 2; /* both are odd numbers of lines */
     }
 }
 
@@ -108,12 +137,13 @@ dc_status dc_place_buffers(dc_graph_plan *plan) {
     for (int i = 0; i < plan->graph.count; i++)
         if (plan->layers[i].visible) values_of(plan, plan->layers[i].visible);
 
-    dc_buffer **order = dc_plan_allocate(plan, 2 * (size_t)plan->buffer_count + 1, sizeof(dc_buffer *));
-    if (!order) return DC_NO_MEMORY;
+    dc_buffer **order = dc_plan_allocate(plan, (size_t)plan->buffer_count, sizeof(dc_buffer *));
+    slot *slots = dc_plan_allocate(plan, (size_t)plan->buffer_count, sizeof *slots);
+    if (plan->out_of_memory) return DC_NO_MEMORY;
     int count = 0;
     for (dc_buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++)
         if (buffer->home == DC_IN_ARENA) order[count++] = buffer;
-    assign_offsets(plan, order, order + count, count);
+    assign_offsets(plan, order, slots, count);
 
     char *mapping = mmap(NULL, mapped_bytes(plan), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) return DC_NO_MEMORY;

@@ -23,9 +23,12 @@ typedef struct dc_op {
     dc_op_input *inputs; /* in the order of dc_edge(); for a later part of a layer, the part before */
     dc_map y, dy;        /* the backward pass may use up dy */
     bool has_backward;
-    void *state;              /* the kind's own, from plan() */
-    float *kept;              /* lasts from the forward pass to the backward pass; null without one */
-    float *scratch;           /* lasts for one pass */
+    void *state;        /* the kind's own, from plan() */
+    float *kept;        /* lasts from the forward pass to the backward pass; null without one */
+    float *scratch;     /* lasts for one pass */
+    float *own_scratch; /* the same for worker 0 alone; the next worker's is `own_pitch` further on */
+    ptrdiff_t own_pitch;
+    float *backward_map;      /* lasts for the backward pass, and is shared among the workers as a map is */
     float *lasting;           /* lasts as long as the plan */
     uint64_t weights_version; /* from 1; it changes with each dc_graph_weights_changed() */
     const dc_batch *batch;
@@ -34,9 +37,9 @@ typedef struct dc_op {
 
 /* All zeros when plan() is called. The buffers are aligned to a cache line. */
 typedef struct dc_op_needs {
-    ptrdiff_t kept, lasting, forward_scratch, backward_scratch; /* floats */
-    bool rereads_inputs, rereads_output;                        /* the backward pass reads x, or y */
-    const char *refusal;                                        /* why plan() failed */
+    ptrdiff_t kept, lasting, forward_scratch, backward_scratch, own_scratch, backward_map; /* floats */
+    bool rereads_inputs, rereads_output; /* the backward pass reads x, or y */
+    const char *refusal;                 /* why plan() failed */
 } dc_op_needs;
 
 typedef struct dc_op_kind {

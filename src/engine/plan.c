@@ -42,9 +42,9 @@ static dc_status plan_operations(dc_graph_plan *plan, dc_refusal *refusal) {
     return DC_OK;
 }
 
-/* Values, gradient, kept and lasting for each step; values and gradient for each foreign layer and the input. */
+/* Values, gradient and three of its own for each step; values and gradient for each foreign layer and the input. */
 static size_t most_buffers(const dc_graph_plan *plan) {
-    return 4 * (size_t)plan->step_count + 2 * ((size_t)plan->graph.count + 1);
+    return 5 * (size_t)plan->step_count + 2 * ((size_t)plan->graph.count + 1);
 }
 
 static dc_status make(dc_graph_plan *plan, dc_refusal *refusal) {

@@ -51,7 +51,7 @@ typedef struct dc_step {
     dc_step_input *inputs;
     dc_plan_tensor *output;
     dc_place y, dy;
-    dc_buffer *kept, *lasting;
+    dc_buffer *kept, *lasting, *backward_map;
     dc_clearing *clearings;
 } dc_step;
 
@@ -71,8 +71,8 @@ struct dc_graph_plan {
     dc_buffer *buffers;
     int buffer_count;
     void *mapping;
-    float *arena;                           /* the first huge page of the mapping */
-    ptrdiff_t arena_floats, scratch_floats; /* the scratch comes first */
+    float *arena;                                       /* the first huge page of the mapping */
+    ptrdiff_t arena_floats, scratch_floats, own_floats; /* first comes the scratch, then each worker's own */
     uint64_t weights_version;
     struct dc_plan_block *blocks;
     bool out_of_memory;

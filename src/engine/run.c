@@ -28,7 +28,10 @@ static const dc_op *bound(const dc_graph_plan *plan, const dc_batch *batch, dc_s
     point(plan, batch, &op->dy, step->dy);
     op->kept = start_of(plan, batch, step->kept);
     op->lasting = start_of(plan, batch, step->lasting);
+    op->backward_map = start_of(plan, batch, step->backward_map);
     op->scratch = plan->arena;
+    op->own_scratch = plan->arena + plan->scratch_floats;
+    op->own_pitch = plan->own_floats;
     op->weights_version = plan->weights_version;
     op->batch = batch;
     return op;

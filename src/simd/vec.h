@@ -44,6 +44,10 @@ DC_INLINE unsigned dc_lane_bits(ptrdiff_t first, ptrdiff_t end) {
     return ((1U << end) - 1) & ~((1U << first) - 1);
 }
 
+/* In an unrolled loop, keeps a pointer as one register that moves on. The compiler would rather work out every step's
+ * address beforehand, and runs out of registers for them. */
+#define DC_ONE_POINTER(p) __asm__("" : "+r"(p))
+
 /* Into L2. Any address will do. */
 #define dc_vprefetch(p) __builtin_prefetch(p, 0, 2)
 

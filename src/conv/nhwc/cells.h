@@ -15,8 +15,8 @@ void dc_gather_cells(const dc_nhwc_product *p, dc_range cells, dc_matrices to);
 /* Writes or adds rows to the pixels of one phase of the input gradient. Column 0 is the first of `channels`. */
 void dc_scatter_cells(const dc_nhwc_product *p, dc_range cells, dc_range channels, dc_matrices from);
 
-/* Transforms tiles of one side. Columns are the map's channels. The scratch must start with a pixel of zeros. */
-void dc_read_tiles(const dc_nhwc_product *p, const dc_side *side, dc_range cells, dc_range channels, dc_matrices to);
+/* Transforms tiles of one side. Columns are the map's channels. */
+void dc_read_tiles(const dc_side *side, dc_range cells, dc_range channels, dc_matrices to);
 /* Transforms products into tiles of the result, and finishes them as `part`. Column 0 is the first of `channels`.
  * `waste` has room for a pixel. */
 void dc_write_tiles(const dc_nhwc_product *p, dc_range cells, dc_range channels, dc_matrices from, float *waste,
@@ -26,7 +26,7 @@ void dc_write_tiles(const dc_nhwc_product *p, dc_range cells, dc_range channels,
 static inline dc_matrices dc_source_rows(const dc_nhwc_product *p, dc_range cells, dc_matrices room) {
     if (dc_source_in_place(p)) return dc_pixels_from(&p->source.map, cells.first);
     if (p->schedule->method == DC_WINOGRAD)
-        dc_read_tiles(p, &p->source, cells, (dc_range){0, p->source.map.channels}, room);
+        dc_read_tiles(&p->source, cells, (dc_range){0, p->source.map.channels}, room);
     else
         dc_gather_cells(p, cells, room);
     return room;

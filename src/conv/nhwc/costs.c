@@ -90,13 +90,19 @@ static void count_packing(dc_costs *c, const dc_nhwc_product *p, const sizes *z,
 static double count_results(dc_costs *c, const dc_nhwc_product *p, const dc_target_cpu *t) {
     const dc_nhwc_schedule *s = p->schedule;
     const sizes z = sizes_of(p);
-    bool shared = s->by_columns && s->method == DC_WINOGRAD, copies = !dc_source_in_place(p);
+    bool shared = s->shares_source, copies = !dc_source_in_place(p);
     double parts = (double)s->cell_parts, workers = s->workers;
     double rounds = parts_of(p->cells, s->cells * s->cell_parts), blocks = parts * rounds, rows = z.cells / blocks;
     count_kernel(c, p, t, blocks * z.depth_blocks, rows, z.block_depth);
     c->block += blocks * z.column_blocks * z.depth_blocks;
     c->fork += workers * (shared ? 2 * rounds : 1);
-    count_source(c, p, &z, s->by_columns && !shared ? z.column_blocks : 1);
+    double readers =
+        s->by_columns
+            ? lesser(z.column_blocks,
+                     shared ? workers : greater(ceil(workers / parts), 1 + (fmod(parts, workers) > 0) / parts))
+            : 1;
+    double makings = shared ? 1 : readers;
+    count_source(c, p, &z, makings);
     if (s->method == DC_WINOGRAD) {
         c->result_point += z.cells * z.result / z.lanes * sqrt(z.points) / 8;
         c->tile_pixel += z.cells * z.column_blocks * (double)(p->result.y.taps * p->result.x.taps);
@@ -110,8 +116,12 @@ static double count_results(dc_costs *c, const dc_nhwc_product *p, const dc_targ
     double rereads = greater(z.column_blocks / z.groups, 1);
     double source_lost = lost(source + result + weights * (s->packs_ahead ? z.depth_blocks : 1), t->l2);
     c->from_l3 += blocks * lines(source) * rereads * source_lost;
-    if (copies) c->spilt += blocks * lines(source) * source_lost;
-    if (s->by_columns && workers > 1) c->exchanged += blocks * lines(source) * lesser(rereads, workers - 1) * 2;
+    if (copies) c->spilt += makings * blocks * lines(source) * source_lost;
+    double pixels =
+        (double)(p->call->pass == DC_FORWARD ? dc_input_floats : dc_output_floats)(&p->call->plan->geometry);
+    if (s->by_columns)
+        c->exchanged += lines(pixels) * (lesser(rereads, readers) - 0.5) + lines(z.cells * z.columns) * 0.5;
+    if (shared) c->shared += blocks * lines(source) * lesser(rereads, readers);
     double step_lost = lost(source / z.depth_blocks / z.groups + result + weights, t->l2);
     c->spilt += blocks * z.column_blocks * lines(result) * (z.depth_blocks - !copies) * step_lost;
 
@@ -125,17 +135,17 @@ static double count_results(dc_costs *c, const dc_nhwc_product *p, const dc_targ
         double met = s->by_columns ? z.weights / z.column_blocks : z.weights;
         double first_reads = s->by_columns ? parts : workers;
         c->from_l3 += lines(z.weights) * (first_reads + (blocks - first_reads) * lost(source + result + met, t->l2));
-        c->from_memory += lines(z.weights) * (blocks - 1) * lost(z.weights, t->l3);
         if (packing == DC_PACKED_EACH_PASS) {
             count_packing(c, p, &z, 1);
             c->spilt += lines(z.weights) * lost(z.weights / workers, t->l2);
-            c->exchanged += lines(z.weights) * (first_reads - 1);
-            c->from_memory += lines(z.weights) * 2 * lost(z.weights, t->l3);
+            c->shared += lines(z.weights) * first_reads;
             c->fork += workers;
         } else {
             c->from_memory += lines(z.weights);
         }
     }
+    double held = source * (shared ? parts : 1) + result + (s->packs_ahead ? z.weights : weights);
+    c->past_l3 = (c->spilt + c->from_l3) * lost(held, t->l3 / workers);
     return parts * (s->by_columns ? z.column_blocks : 1);
 }
 
@@ -155,7 +165,8 @@ static double count_weight_gradient(dc_costs *c, const dc_nhwc_product *p, const
         count_kernel(c, p, t, parts * rounds * runs, z.depth, cells / runs);
         double l2_lost = lost(z.weights + cells * (z.source + z.result), t->l2);
         c->spilt += lines(z.weights * parts * rounds * runs + z.cells * copied) * l2_lost;
-        c->from_memory += lines(z.weights * parts * rounds) * lost(z.weights * workers, t->l3) + 2 * lines(raw);
+        c->past_l3 = c->spilt * lost(z.weights * parts / workers + cells * copied, t->l3 / workers);
+        c->from_memory += 2 * lines(raw);
         c->exchanged += lines(z.weights) * parts;
         c->block += parts * rounds + tasks;
         c->fork += 2 * workers;
@@ -169,12 +180,31 @@ static double count_weight_gradient(dc_costs *c, const dc_nhwc_product *p, const
     c->from_l3 += rounds * tasks * lines(source) * lost(source * z.depth_blocks + result + sums, t->l2);
     c->from_l3 += rounds * tasks * lines(result) * l2_lost;
     c->spilt += rounds * tasks * lines(sums) * l2_lost + lines(z.cells * copied);
-    c->exchanged += lines(z.cells * (z.source * lesser(z.column_blocks / z.groups, workers - 1) + z.result));
+    *(copied > 0 ? &c->shared : &c->exchanged) +=
+        lines(z.cells * (z.source * lesser(z.column_blocks / z.groups, workers - 1) + z.result));
     c->from_memory += 2 * lines(raw) * (1 + (rounds - 1) * lost(raw, t->l3));
+    c->past_l3 = (c->spilt + c->from_l3) * lost(cells * (z.source + z.result) + sums, t->l3 / workers);
     c->block += rounds * tasks;
     c->fork += rounds * workers * (copied > 0 ? 3 : 1);
     count_packing(c, p, &z, rounds);
     return tasks;
+}
+
+void dc_find_far_blocks(const dc_nhwc_product *p, const dc_target_cpu *t, dc_nhwc_schedule *s) {
+    const sizes z = sizes_of(p);
+    double cells = (double)s->cells, room = 0.6 * t->l2;
+    double source = cells * z.source, result = cells * z.points * z.block_columns;
+    double weights = z.points * z.block_depth * z.block_columns;
+    if (p->call->pass != DC_BACKWARD_WEIGHTS) {
+        s->source_is_far = source + result + weights * (s->packs_ahead ? z.depth_blocks : 1) > room;
+        s->weights_are_far = source + result + z.weights > room;
+        s->result_is_far = source / z.depth_blocks / z.groups + result + weights > room;
+    } else if (s->by_columns) {
+        s->source_is_far = source + result + weights > room;
+        s->weights_are_far = s->result_is_far = source / z.depth_blocks + result + weights > room;
+    } else {
+        s->source_is_far = s->weights_are_far = s->result_is_far = source + cells * z.result + z.weights > room;
+    }
 }
 
 dc_costs dc_count_costs(const dc_nhwc_product *p, const dc_target_cpu *target, double *busy) {
@@ -182,7 +212,7 @@ dc_costs dc_count_costs(const dc_nhwc_product *p, const dc_target_cpu *target, d
     bool sums = p->call->pass == DC_BACKWARD_WEIGHTS;
     double tasks = sums ? count_weight_gradient(&c, p, target) : count_results(&c, p, target);
     double workers = p->schedule->workers, share = ceil(tasks / workers) / tasks;
-    if (workers == 1) c.fork = c.exchanged = 0;
+    if (workers == 1) c.fork = c.exchanged = c.shared = 0;
     *busy = 1 / (share * workers);
 #define SHARE(name) c.name *= share;
     DC_EACH_COST(SHARE)

@@ -24,7 +24,9 @@
     X(from_l2)       /* cache lines that a kernel reads from L2 */                                                     \
     X(from_l3)       /* those read from L3 in order */                                                                 \
     X(spilt)         /* those of a block that has left L2 between its writing and its reading */                       \
+    X(past_l3)       /* those that have left L3 too */                                                                 \
     X(exchanged)     /* those that another core has just written */                                                    \
+    X(shared)        /* those of scratch that one core writes and others read */                                       \
     X(from_memory)   /* those of weights */
 
 #define DC_COST_FIELD(name) double name;
@@ -44,6 +46,9 @@ dc_target_cpu dc_target_for(const dc_cpu *cpu, const dc_nhwc_kernels *kernels, i
 /* What the busiest worker does in one product, and the share of the time that the workers are busy. */
 dc_costs dc_count_costs(const dc_nhwc_product *product, const dc_target_cpu *target, double *busy);
 double dc_cycles_of(const dc_costs *counts, const dc_target_cpu *target);
+
+/* Sets which blocks of the product's schedule, `s`, are prefetched. */
+void dc_find_far_blocks(const dc_nhwc_product *product, const dc_target_cpu *target, dc_nhwc_schedule *s);
 
 /* Offers each schedule that the planner weighs for a pass, with its cycles but not yet its scratch. */
 typedef void dc_schedule_visitor(void *context, const dc_nhwc_schedule *schedule, const dc_costs *counts);

@@ -38,7 +38,6 @@ DC_INLINE void blocks(int size, int stride, dc_pass pass, int width, const row *
     for (; count > 0; count--, x += width) {
         const ptrdiff_t corner = reversed ? x / stride : x * stride, room = r->other_width - corner;
         for (ptrdiff_t c = 0; c < r->channels; c += DC_LANES) {
-            ptrdiff_t left = r->channels - c;
             float *own = r->own + x * own_pitch + c;
             dc_vec pixels[WIDEST], taps[LARGEST];
             DC_UNROLL
@@ -52,7 +51,7 @@ DC_INLINE void blocks(int size, int stride, dc_pass pass, int width, const row *
                 const float *other = r->others[k] + (corner + first) * pitch + c;
                 DC_UNROLL
                 for (int column = first; column <= last; column++, other += pitch) {
-                    __asm__("" : "+r"(other)); /* one pointer that moves on, not a register for each column */
+                    DC_ONE_POINTER(other);
                     if ((column < 0 && column < -corner) || (column > last_inside && column >= room)) continue;
                     dc_vec value = dc_vload(other);
                     DC_UNROLL
@@ -73,13 +72,10 @@ DC_INLINE void blocks(int size, int stride, dc_pass pass, int width, const row *
                     dc_vstore(kernel + t * tap_step, dc_vload(kernel + t * tap_step) + taps[t]);
             }
             if (pass == DC_BACKWARD_WEIGHTS) continue;
-            if (reversed && r->call->mode == DC_ACCUMULATE) {
-                DC_UNROLL
-                for (int i = 0; i < width; i++) pixels[i] += dc_vload_padded(own + i * own_pitch, left);
-            }
-            if (!reversed && r->finish) dc_finish_vectors(r->finish, pixels, width, 1, r->pixel + x, c, left);
-            DC_UNROLL
-            for (int i = 0; i < width; i++) dc_vstore_padded(own + i * own_pitch, pixels[i], left);
+            dc_vectors results = {pixels, width, 1, r->channels - c};
+            if (reversed && r->call->mode == DC_ACCUMULATE) dc_add_to_vectors(results, own, own_pitch);
+            if (!reversed && r->finish) dc_finish_vectors(r->finish, results, r->pixel + x, c);
+            dc_store_vectors(results, own, own_pitch);
         }
     }
 }
@@ -166,7 +162,8 @@ static dc_matrix packed_taps(const dc_geometry *g, float *data) {
 
 static float *sums_of(const dc_nhwc_call *call, ptrdiff_t part) {
     const dc_geometry *g = &call->plan->geometry;
-    return call->scratch + part * tap_count(g) * dc_staggered(g->groups);
+    ptrdiff_t each = dc_parts_each(&call->plan->schedules[DC_BACKWARD_WEIGHTS]);
+    return dc_own_scratch(call, part / each) + part % each * tap_count(g) * dc_staggered(g->groups);
 }
 
 static void run_part(const void *context, ptrdiff_t part) {

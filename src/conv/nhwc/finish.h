@@ -29,38 +29,61 @@ DC_INLINE dc_vec dc_activation_value(dc_activation activation, dc_vec z) {
     return activation == DC_LEAKY ? dc_vmax(z * 0.1F, z) : dc_activation_at(activation, z).value;
 }
 
-/* Applies such a finish to `count` vectors. Vector i holds the channels from `channel` + i % `vectors` * DC_LANES on,
- * of pixel `pixel` + i / `vectors`; `left` channels remain from `channel`. */
-DC_INLINE void dc_finish_vectors(const dc_finish *f, dc_vec *v, int count, int vectors, ptrdiff_t pixel,
-                                 ptrdiff_t channel, ptrdiff_t left) {
+/* Results in registers: `width` vectors for each of `rows` pixels. `channels` counts from the first, with padding. */
+typedef struct dc_vectors {
+    dc_vec *v;
+    int rows, width;
+    ptrdiff_t channels;
+} dc_vectors;
+
+DC_INLINE ptrdiff_t dc_channels_left(dc_vectors t, int j) {
+    return j + 1 < t.width ? DC_LANES : t.channels - j * DC_LANES;
+}
+
+DC_INLINE void dc_add_to_vectors(dc_vectors t, const float *from, ptrdiff_t pitch) {
     DC_UNROLL
-    for (int j = 0; j < vectors; j++) {
+    for (int i = 0; i < t.rows; i++, from += pitch) {
+        DC_ONE_POINTER(from);
+        DC_UNROLL
+        for (int j = 0; j < t.width; j++)
+            t.v[i * t.width + j] += dc_vload_padded(from + j * DC_LANES, dc_channels_left(t, j));
+    }
+}
+
+DC_INLINE void dc_store_vectors(dc_vectors t, float *to, ptrdiff_t pitch) {
+    DC_UNROLL
+    for (int i = 0; i < t.rows; i++, to += pitch) {
+        DC_ONE_POINTER(to);
+        DC_UNROLL
+        for (int j = 0; j < t.width; j++)
+            dc_vstore_padded(to + j * DC_LANES, t.v[i * t.width + j], dc_channels_left(t, j));
+    }
+}
+
+DC_INLINE void dc_activate_vectors(dc_vectors t, dc_activation activation) {
+    DC_UNROLL
+    for (int i = 0; i < t.rows * t.width; i++) t.v[i] = dc_activation_value(activation, t.v[i]);
+}
+
+/* Applies such a finish to results that start at this pixel and channel. */
+DC_INLINE void dc_finish_vectors(const dc_finish *f, dc_vectors t, ptrdiff_t pixel, ptrdiff_t channel) {
+    DC_UNROLL
+    for (int j = 0; j < t.width; j++) {
         dc_vec scale = dc_vload(f->scale + channel + j * DC_LANES), shift = dc_vload(f->shift + channel + j * DC_LANES);
         DC_UNROLL
-        for (int i = j; i < count; i += vectors) v[i] = v[i] * scale + shift;
+        for (int i = 0; i < t.rows; i++) t.v[i * t.width + j] = t.v[i * t.width + j] * scale + shift;
     }
-#define DC_ADD_ADDEND                                                                                                  \
-    const float *addend = f->addend.data + pixel * f->addend.pitch + channel;                                          \
-    DC_UNROLL                                                                                                          \
-    for (int i = 0; i < count; i++)                                                                                    \
-        v[i] += dc_vload_padded(addend + i / vectors * f->addend.pitch + i % vectors * DC_LANES,                       \
-                                left - i % vectors * DC_LANES);
-    if (f->addend.data && f->adds_first) {
-        DC_ADD_ADDEND
-    }
-    if (f->activation == DC_LEAKY) {
-        DC_UNROLL
-        for (int i = 0; i < count; i++) v[i] = dc_activation_value(DC_LEAKY, v[i]);
-    } else if (f->activation == DC_RELU) {
-        DC_UNROLL
-        for (int i = 0; i < count; i++) v[i] = dc_activation_value(DC_RELU, v[i]);
-    } else if (f->activation == DC_RELU6) {
-        DC_UNROLL
-        for (int i = 0; i < count; i++) v[i] = dc_activation_value(DC_RELU6, v[i]);
-    }
-    if (f->addend.data && !f->adds_first) {
-        DC_ADD_ADDEND
-    }
+    const dc_map *addend = &f->addend;
+    if (addend->data && f->adds_first)
+        dc_add_to_vectors(t, addend->data + pixel * addend->pitch + channel, addend->pitch);
+    if (f->activation == DC_LEAKY)
+        dc_activate_vectors(t, DC_LEAKY);
+    else if (f->activation == DC_RELU)
+        dc_activate_vectors(t, DC_RELU);
+    else if (f->activation == DC_RELU6)
+        dc_activate_vectors(t, DC_RELU6);
+    if (addend->data && !f->adds_first)
+        dc_add_to_vectors(t, addend->data + pixel * addend->pitch + channel, addend->pitch);
 }
 
 #endif

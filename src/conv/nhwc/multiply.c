@@ -4,56 +4,43 @@
 
 enum { MOST_ROWS = 8, MOST_VECTORS = DC_REGISTERS == 32 ? 4 : 3 };
 
-DC_INLINE void prefetch_some(dc_prefetcher *p) {
-    for (ptrdiff_t wanted = p->per_tile; wanted > 0 && p->left > 0;) {
-        ptrdiff_t count = dc_min(wanted, p->left);
-        for (ptrdiff_t i = 0; i < count; i++) dc_vprefetch(p->next + i * DC_LINE_FLOATS);
-        p->next += count * DC_LINE_FLOATS;
-        p->left -= count;
-        wanted -= count;
-        if (p->left > 0 || p->runs == 0) break;
-        p->runs--;
-        p->left = p->run;
-        p->next += p->gap;
+DC_INLINE void step(int rows, int vectors, dc_vec *sum, const float *a, ptrdiff_t a_row, const float *b) {
+    dc_vec line[MOST_VECTORS];
+    DC_UNROLL
+    for (int v = 0; v < vectors; v++) line[v] = dc_vload(b + v * DC_LANES);
+    DC_UNROLL
+    for (int r = 0; r < rows; r++) {
+        dc_vec value = dc_vsplat(a[r * a_row]);
+        DC_UNROLL
+        for (int v = 0; v < vectors; v++) sum[r * vectors + v] += value * line[v];
     }
 }
 
-/* `count` tiles, one below the other from row `first`. Sums start from zero and meet c at the end, which keeps the
- * rounding error of a long product down. */
+/* `count` tiles, one below the other from row `first`. The first steps of each prefetch a line. Sums start from zero
+ * and meet c at the end, which keeps the rounding error of a long product down. */
 DC_INLINE void tiles(int rows, int vectors, bool transposed, const dc_panel_product *p, ptrdiff_t first,
                      ptrdiff_t count) {
     const ptrdiff_t a_row = transposed ? 1 : p->a_row, a_depth = transposed ? p->a_depth : 1, b_row = p->b_row;
+    const float *const *ahead = p->prefetcher->next;
     for (ptrdiff_t row = first; count > 0; count--, row += rows) {
-        if (p->prefetcher) prefetch_some(p->prefetcher);
         dc_vec sum[MOST_ROWS * MOST_VECTORS];
         DC_UNROLL
         for (int i = 0; i < rows * vectors; i++) sum[i] = dc_vzero();
-        const float *a = p->a + row * a_row, *b = p->b;
-        for (const float *end = a + p->depth * a_depth; a != end; a += a_depth, b += b_row) {
-            dc_vec line[MOST_VECTORS];
-            DC_UNROLL
-            for (int v = 0; v < vectors; v++) line[v] = dc_vload(b + v * DC_LANES);
-            DC_UNROLL
-            for (int r = 0; r < rows; r++) {
-                dc_vec value = dc_vsplat(a[r * a_row]);
-                DC_UNROLL
-                for (int v = 0; v < vectors; v++) sum[r * vectors + v] += value * line[v];
-            }
+        const float *a = p->a + row * a_row, *b = p->b, *end = a + p->depth * a_depth;
+        const float *const *fetched = ahead + dc_min(p->prefetcher->per_tile, p->prefetcher->end - ahead);
+        for (; ahead != fetched; ahead++, a += a_depth, b += b_row) {
+            dc_vprefetch(*ahead);
+            step(rows, vectors, sum, a, a_row, b);
         }
-        const ptrdiff_t c_row = p->c_row, columns = p->columns;
-        float *c = p->c + row * c_row;
-        if (p->mode == DC_ACCUMULATE) {
-            DC_UNROLL
-            for (int i = 0; i < rows * vectors; i++)
-                sum[i] += dc_vload_padded(c + i / vectors * c_row + i % vectors * DC_LANES,
-                                          i % vectors == vectors - 1 ? columns - i % vectors * DC_LANES : DC_LANES);
-        }
-        if (p->finish) dc_finish_vectors(p->finish, sum, rows * vectors, vectors, p->pixel + row, p->channel, columns);
-        DC_UNROLL
-        for (int i = 0; i < rows * vectors; i++)
-            dc_vstore_padded(c + i / vectors * c_row + i % vectors * DC_LANES, sum[i],
-                             i % vectors == vectors - 1 ? columns - i % vectors * DC_LANES : DC_LANES);
+        for (; a != end; a += a_depth, b += b_row) step(rows, vectors, sum, a, a_row, b);
+
+        dc_vectors tile = {sum, rows, vectors, p->columns};
+        float *c = p->c + row * p->c_row;
+        if (p->mode == DC_ACCUMULATE) dc_add_to_vectors(tile, c, p->c_row);
+        if (p->finish) dc_finish_vectors(p->finish, tile, p->pixel + row, p->channel);
+        dc_store_vectors(tile, c, p->c_row);
     }
+    p->prefetcher->next = ahead;
 }
 
 typedef void kernel(const dc_panel_product *p, ptrdiff_t first, ptrdiff_t count);

@@ -11,6 +11,8 @@
 #include <darkconv/block.h>
 #include <stdint.h>
 
+enum { DC_NHWC_MOST_CHANNELS = 1 << 16 };
+
 typedef enum dc_nhwc_method {
     DC_POINTWISE, /* 1x1 at stride 1: a matrix product on the maps themselves */
     DC_GATHERED,  /* any shape: each pixel's window is copied into a row first */
@@ -28,10 +30,13 @@ typedef struct dc_nhwc_schedule {
     ptrdiff_t cells, panels, depth; /* in a block */
     ptrdiff_t cell_parts;           /* tasks along the cells */
     bool by_columns;                /* each block of columns is a task of its own */
+    bool shares_source;             /* the workers transform its tiles together, rather than each for itself */
     bool packs_ahead;               /* all the weights are packed before the pass, rather than a block at a time */
-    ptrdiff_t scratch, packed;      /* floats; `packed` is 0 unless it packs ahead */
-    double cycles;                  /* estimated wall time */
-    double busy;                    /* the share of that time for which the workers have tasks */
+    bool source_is_far, weights_are_far, result_is_far; /* blocks that leave L2 between uses, and are prefetched */
+    ptrdiff_t own_scratch;                              /* floats for each worker */
+    ptrdiff_t scratch, packed;                          /* floats; `packed` is 0 unless it packs ahead */
+    double cycles;                                      /* estimated wall time */
+    double busy;                                        /* the share of that time for which the workers have tasks */
 } dc_nhwc_schedule;
 
 /* What becomes of the forward pass's packed weights, which decides whether packing them ahead pays. */
@@ -74,6 +79,8 @@ typedef struct dc_nhwc_call {
     dc_write mode;    /* of dx */
     dc_finish finish; /* of y */
     float *scratch;
+    float *own_scratch; /* worker 0's; the next worker's is `own_pitch` further on */
+    ptrdiff_t own_pitch;
 } dc_nhwc_call;
 
 /* Some rows of pixels in a map, and some of their channels, from a multiple of DC_CHANNEL_STEP. */

@@ -2,6 +2,8 @@
 
 #include "conv/tilings.h"
 
+float dc_outside_pixel[DC_NHWC_MOST_CHANNELS + DC_LINE_FLOATS];
+
 /* The fewest groups that together fill whole vectors on both sides. */
 static ptrdiff_t groups_to_merge(const dc_geometry *g, ptrdiff_t lanes) {
     ptrdiff_t unit = dc_max(lanes, DC_CHANNEL_STEP);
@@ -83,7 +85,7 @@ static dc_matrices source_shape(const dc_nhwc_product *p, ptrdiff_t cells) {
 }
 
 static void place(dc_nhwc_layout *layout, dc_block_room *room, dc_matrices shape, ptrdiff_t copies, bool shared) {
-    ptrdiff_t *used = shared ? &layout->workers : &layout->worker_floats;
+    ptrdiff_t *used = shared ? &layout->scratch : &layout->own_scratch;
     *room = (dc_block_room){.shape = shape, .offset = *used, .floats = copies * shape.point_step, .shared = shared};
     *used += room->floats;
 }
@@ -91,7 +93,7 @@ static void place(dc_nhwc_layout *layout, dc_block_room *room, dc_matrices shape
 /* A block of weights is its panels one after another, each with a row for each step of the depth. */
 static void lay_out_results(const dc_nhwc_product *p, dc_nhwc_layout *l) {
     const dc_nhwc_schedule *s = p->schedule;
-    bool shared = s->by_columns && s->method == DC_WINOGRAD;
+    bool shared = s->shares_source;
     if (!dc_source_in_place(p))
         place(l, &l->source, source_shape(p, s->cells * (shared ? s->cell_parts : 1)), p->points, shared);
     if (!dc_result_in_place(p)) place(l, &l->result, dc_matrices_for(s->cells, s->panels * s->panel), p->points, false);
@@ -114,16 +116,15 @@ static void lay_out_weight_gradient(const dc_nhwc_product *p, dc_nhwc_layout *l)
     if (s->by_columns)
         place(l, &l->weights, dc_matrices_for(s->depth, s->panels * s->panel), p->points, false);
     else
-        place(l, &l->weights, dc_matrices_for(p->depth, columns), p->points * s->cell_parts, true);
+        place(l, &l->weights, dc_matrices_for(p->depth, columns), p->points * dc_parts_each(s), false);
 }
 
 dc_nhwc_layout dc_nhwc_layout_of(const dc_nhwc_product *p) {
     ptrdiff_t pixel = dc_staggered(p->groups * dc_max(p->source.channels, p->result.channels) + DC_LINE_FLOATS);
-    dc_nhwc_layout l = {.zeros = pixel, .workers = pixel, .worker_floats = pixel};
+    dc_nhwc_layout l = {.own_scratch = pixel};
     if (p->call->pass == DC_BACKWARD_WEIGHTS)
         lay_out_weight_gradient(p, &l);
     else
         lay_out_results(p, &l);
-    l.scratch = l.workers + p->schedule->workers * l.worker_floats;
     return l;
 }

@@ -112,32 +112,31 @@ static inline dc_matrices dc_matrices_for(ptrdiff_t rows, ptrdiff_t columns) {
 typedef struct dc_block_room {
     dc_matrices shape;
     ptrdiff_t offset, floats;
-    bool shared; /* else there is one in each worker's share of the scratch */
+    bool shared; /* else each worker has one of its own */
 } dc_block_room;
 
 typedef struct dc_nhwc_layout {
     dc_block_room source, weights, result;
-    ptrdiff_t zeros, workers, worker_floats; /* a worker's share starts with room for results to throw away */
-    ptrdiff_t scratch, packed;
+    ptrdiff_t scratch, own_scratch, packed; /* a worker's own starts with room for a pixel to throw away */
 } dc_nhwc_layout;
 
 dc_nhwc_layout dc_nhwc_layout_of(const dc_nhwc_product *product);
 
-/* The scratch starts with the pixel that stands for those outside a map. */
-static inline void dc_clear_outside_pixel(const dc_nhwc_product *p, const dc_nhwc_layout *layout) {
-    if (!dc_source_in_place(p)) memset(p->call->scratch, 0, (size_t)layout->zeros * sizeof(float));
+/* Zeros, which stand for any pixel outside a map. */
+extern float dc_outside_pixel[DC_NHWC_MOST_CHANNELS + DC_LINE_FLOATS];
+
+static inline float *dc_own_scratch(const dc_nhwc_call *call, ptrdiff_t worker) {
+    return call->own_scratch + worker * call->own_pitch;
 }
 
-static inline float *dc_worker_scratch(const dc_nhwc_product *p, const dc_nhwc_layout *layout, int worker) {
-    return p->call->scratch + layout->workers + worker * layout->worker_floats;
-}
-
-static inline dc_matrices dc_block_in(const dc_nhwc_product *p, const dc_nhwc_layout *layout, const dc_block_room *room,
-                                      int worker) {
+static inline dc_matrices dc_block_in(const dc_nhwc_product *p, const dc_block_room *room, ptrdiff_t worker) {
     dc_matrices block = room->shape;
-    block.data = (room->shared ? p->call->scratch : dc_worker_scratch(p, layout, worker)) + room->offset;
+    block.data = (room->shared ? p->call->scratch : dc_own_scratch(p->call, worker)) + room->offset;
     return block;
 }
+
+/* Each worker has room for the sums of this many parts of the cells, which are those that it starts on. */
+static inline ptrdiff_t dc_parts_each(const dc_nhwc_schedule *s) { return dc_ceil_div(s->cell_parts, s->workers); }
 
 /* A map as a matrix of pixels and channels, from some pixel on. */
 static inline dc_matrices dc_pixels_from(const dc_map *map, ptrdiff_t pixel) {

@@ -55,54 +55,145 @@ void dc_pack_weights(const dc_nhwc_product *p) {
     dc_parallel(blocks > 1 && j.layout.packed > 8192 ? p->schedule->workers : 1, blocks, pack_ahead, &j);
 }
 
-/* One block of cells, on one worker. */
-typedef struct work {
-    const job *job;
-    int worker;
-    ptrdiff_t part;
-    dc_range cells;
-    dc_matrices source;
-    bool weights_are_far; /* not in this core's cache */
-} work;
+/* One block of cells times one block of weights. */
+typedef struct step {
+    ptrdiff_t task, part; /* the task is -1 where there is no step */
+    dc_range task_cells, task_blocks;
+    ptrdiff_t cell_blocks, cell_block, block;
+    dc_range cells, panels, depth, channels;
+} step;
 
-static void multiply_block(const work *w, ptrdiff_t block, dc_matrices result) {
-    const job *j = w->job;
+static void place(const job *j, step *s) {
+    s->panels = panels_of(j, s->block);
+    s->depth = depth_of(j, s->block);
+    s->channels = dc_panel_channels(j->product, s->panels);
+    if (s->block == s->task_blocks.first)
+        s->cells = dc_part(s->task_cells, j->tile_rows, s->cell_blocks, s->cell_block);
+}
+
+static step first_step(const job *j, ptrdiff_t task) {
+    const dc_nhwc_schedule *schedule = j->product->schedule;
+    step s = {.task = task, .part = task, .task_blocks = {0, j->column_blocks * j->depth_blocks}};
+    if (task < 0) return s;
+    if (schedule->by_columns) {
+        s.part = task / j->column_blocks;
+        s.task_blocks = (dc_range){task % j->column_blocks * j->depth_blocks, j->depth_blocks};
+    }
+    s.task_cells = dc_part(j->cells, j->layout.source.shared ? 1 : j->tile_rows, schedule->cell_parts, s.part);
+    s.cell_blocks = dc_ceil_div(s.task_cells.count, schedule->cells);
+    s.block = s.task_blocks.first;
+    if (s.cell_blocks > 0) place(j, &s);
+    return s;
+}
+
+/* False at the end of the task. */
+static bool advance(const job *j, step *s) {
+    if (++s->block == s->task_blocks.first + s->task_blocks.count) {
+        s->block = s->task_blocks.first;
+        if (++s->cell_block == s->cell_blocks) return false;
+    }
+    place(j, s);
+    return true;
+}
+
+/* Where a step's three matrices are, on one worker. */
+typedef struct operands {
+    dc_matrices source, weights, result;
+} operands;
+
+static operands operands_of(const job *j, int worker, const step *s) {
+    const dc_nhwc_product *p = j->product;
+    operands o = {.source = dc_block_in(p, &j->layout.source, worker),
+                  .weights = dc_block_in(p, &j->layout.weights, worker),
+                  .result = dc_block_in(p, &j->layout.result, worker)};
+    if (dc_source_in_place(p)) o.source = dc_pixels_from(&p->source.map, s->cells.first);
+    if (j->layout.source.shared) o.source.data += (s->cells.first - j->cells.first) * o.source.row_step;
+    if (p->schedule->packs_ahead) o.weights = packed_block(j, s->block);
+    if (dc_result_in_place(p)) {
+        o.result = dc_pixels_from(&p->result.map, s->cells.first);
+        o.result.data += s->channels.first;
+    }
+    return o;
+}
+
+/* The parts of a step's matrices that are likely to be outside L2, at point 0. The others have no rows. */
+typedef struct far_parts {
+    dc_matrix source, weights, result, addend;
+} far_parts;
+
+static far_parts far_parts_of(const job *j, const step *s, const operands *o) {
+    const dc_nhwc_product *p = j->product;
+    const dc_nhwc_schedule *schedule = p->schedule;
+    far_parts far = {0};
+    if (s->task < 0 || s->cell_blocks == 0) return far;
+    bool starts_row = s->block < s->task_blocks.first + j->depth_blocks || p->groups > 1;
+    bool is_made_here = !dc_source_in_place(p) && !j->layout.source.shared;
+    if (schedule->method != DC_PLANAR && (schedule->source_is_far || (starts_row && !is_made_here))) {
+        ptrdiff_t group = s->panels.first / p->group_panels;
+        ptrdiff_t more_groups = (s->panels.first + s->panels.count - 1) / p->group_panels - group;
+        far.source = (dc_matrix){o->source.data + group * p->depth + s->depth.first, s->cells.count,
+                                 more_groups * p->depth + s->depth.count, o->source.row_step};
+    }
+    if (schedule->packs_ahead &&
+        (schedule->weights_are_far || (s->cell_block == 0 && schedule->cell_parts <= schedule->workers)))
+        far.weights = (dc_matrix){o->weights.data, 1, s->panels.count * schedule->depth * schedule->panel, 0};
+    if (schedule->result_is_far || (dc_result_in_place(p) && s->depth.first == 0))
+        far.result = (dc_matrix){o->result.data, s->cells.count, s->channels.count, o->result.row_step};
+    const dc_map *addend = &p->call->finish.addend;
+    if (addend->data && dc_result_in_place(p) && s->depth.first == 0)
+        far.addend = (dc_matrix){dc_pixels_from(addend, s->cells.first).data + s->channels.first, s->cells.count,
+                                 s->channels.count, addend->pitch};
+    return far;
+}
+
+static void list_point(dc_ahead *ahead, far_parts far, const operands *o, ptrdiff_t point) {
+    if (far.source.rows) far.source.data += point * o->source.point_step, dc_list_lines(ahead, far.source);
+    if (far.weights.rows) far.weights.data += point * o->weights.point_step, dc_list_lines(ahead, far.weights);
+    if (far.result.rows) far.result.data += point * o->result.point_step, dc_list_lines(ahead, far.result);
+    if (far.addend.rows) dc_list_lines(ahead, far.addend);
+}
+
+/* While one point is multiplied, the next point's matrices are prefetched, and a share of the next weights to pack. */
+static void multiply(const job *j, int worker, const step *now, const operands *o, const step *next) {
     const dc_nhwc_product *p = j->product;
     const dc_nhwc_schedule *s = p->schedule;
-    dc_range panels = panels_of(j, block), depth = depth_of(j, block);
-    ptrdiff_t tiles = dc_ceil_div(w->cells.count, j->tile_rows) * panels.count * p->points;
-    bool is_last = block + 1 == j->column_blocks * j->depth_blocks;
-    dc_prefetcher ahead = {0};
-    dc_matrices weights;
-    if (s->packs_ahead) {
-        weights = packed_block(j, block);
-        if (w->weights_are_far)
-            ahead = dc_prefetcher_for(weights.data + s->depth * s->panel, 1, j->layout.weights.floats, 0, tiles);
-    } else {
-        weights = dc_block_in(p, &j->layout, &j->layout.weights, w->worker);
-        pack_block(j, block, weights);
-        if (!is_last) ahead = dc_weights_ahead(p, panels_of(j, block + 1), depth_of(j, block + 1), tiles);
-    }
+    operands following = next->task < 0 ? *o : operands_of(j, worker, next);
+    far_parts far = far_parts_of(j, now, o), far_next = far_parts_of(j, next, &following);
+    dc_matrix unpacked = {0};
+    if (!s->packs_ahead && next->task >= 0 && next->cell_blocks > 0)
+        unpacked = dc_weights_of(p, next->panels, next->depth);
 
-    bool in_place = dc_result_in_place(p), completes = depth.first + depth.count == p->depth;
-    dc_panel_product m = {.a_row = w->source.row_step,
-                          .a_depth = w->source.column_step,
+    bool in_place = dc_result_in_place(p), completes = now->depth.first + now->depth.count == p->depth;
+    dc_prefetcher prefetcher;
+    dc_panel_product m = {.a_row = o->source.row_step,
+                          .a_depth = o->source.column_step,
                           .b_row = s->panel,
-                          .c_row = result.row_step,
-                          .rows = w->cells.count,
-                          .depth = depth.count,
-                          .mode = depth.first > 0 ? DC_ACCUMULATE : DC_OVERWRITE,
-                          .pixel = w->cells.first,
-                          .prefetcher = ahead.left ? &ahead : NULL};
+                          .c_row = o->result.row_step,
+                          .rows = now->cells.count,
+                          .depth = now->depth.count,
+                          .mode = now->depth.first > 0 ? DC_ACCUMULATE : DC_OVERWRITE,
+                          .pixel = now->cells.first,
+                          .prefetcher = &prefetcher};
     if (in_place && p->call->mode == DC_ACCUMULATE) m.mode = DC_ACCUMULATE;
     if (in_place && completes && dc_finishes_in_registers(&p->call->finish)) m.finish = &p->call->finish;
-    dc_panel_cursor first = dc_panel_at(p, panels.first);
+    ptrdiff_t tiles = dc_ceil_div(m.rows, j->tile_rows) * now->panels.count;
+    dc_panel_cursor first = dc_panel_at(p, now->panels.first);
+    dc_ahead ahead;
     for (ptrdiff_t point = 0; point < p->points; point++) {
+        ahead.count = 0;
+        if (point + 1 < p->points)
+            list_point(&ahead, far, o, point + 1);
+        else
+            list_point(&ahead, far_next, &following, 0);
+        if (unpacked.rows) dc_list_lines(&ahead, dc_share_of_rows(unpacked, p->points, point));
+        prefetcher = dc_prefetcher_for(&ahead, tiles, m.depth);
+
         dc_panel_cursor panel = first;
-        m.b = weights.data + point * weights.point_step;
-        for (ptrdiff_t i = 0; i < panels.count; i++, dc_next_panel(p, &panel), m.b += s->depth * s->panel) {
-            m.a = w->source.data + point * w->source.point_step + (panel.group * p->depth + depth.first) * m.a_depth;
-            m.c = result.data + point * result.point_step + panel.channel - first.channel;
+        const float *source = o->source.data + point * o->source.point_step;
+        m.b = o->weights.data + point * o->weights.point_step;
+        for (ptrdiff_t i = 0; i < now->panels.count; i++, dc_next_panel(p, &panel), m.b += s->depth * s->panel) {
+            m.a = source + (panel.group * p->depth + now->depth.first) * m.a_depth;
+            m.c = o->result.data + point * o->result.point_step + panel.channel - first.channel;
             m.columns = panel.columns;
             m.channel = panel.channel;
             dc_multiply_panel(&m);
@@ -110,61 +201,47 @@ static void multiply_block(const work *w, ptrdiff_t block, dc_matrices result) {
     }
 }
 
-static void make_columns(const work *w, ptrdiff_t column_block) {
-    const job *j = w->job;
+static void run_step(const job *j, int worker, const step *now, const step *next, ptrdiff_t *made_cell) {
     const dc_nhwc_product *p = j->product;
-    ptrdiff_t first = column_block * j->depth_blocks;
-    dc_range channels = dc_panel_channels(p, panels_of(j, first));
-    dc_matrices result = dc_block_in(p, &j->layout, &j->layout.result, w->worker);
-    if (dc_result_in_place(p)) {
-        result = dc_pixels_from(&p->result.map, w->cells.first);
-        result.data += channels.first;
-    }
-    for (ptrdiff_t block = first; block < first + j->depth_blocks; block++) multiply_block(w, block, result);
+    operands o = operands_of(j, worker, now);
+    if (now->cells.first != *made_cell && !j->layout.source.shared) dc_source_rows(p, now->cells, o.source);
+    *made_cell = now->cells.first;
+    if (!p->schedule->packs_ahead) pack_block(j, now->block, o.weights);
+    multiply(j, worker, now, &o, next);
+    if (now->depth.first + now->depth.count < p->depth) return;
 
+    dc_patch written = {
+        .first_pixel = now->cells.first, .width = now->cells.count, .rows = 1, .channels = now->channels};
     if (p->schedule->method == DC_WINOGRAD)
-        dc_write_tiles(p, w->cells, channels, result, dc_worker_scratch(p, &j->layout, w->worker), w->part);
+        dc_write_tiles(p, now->cells, now->channels, o.result, dc_own_scratch(p->call, worker), now->part);
     else if (!dc_result_in_place(p))
-        dc_scatter_cells(p, w->cells, channels, result);
+        dc_scatter_cells(p, now->cells, now->channels, o.result);
     else if (!dc_finishes_in_registers(&p->call->finish))
-        dc_finish_patch(&p->call->finish, &p->result.map, (dc_patch){w->cells.first, w->cells.count, 1, channels},
-                        w->part);
-}
-
-static void run_task(const job *j, int worker, ptrdiff_t task) {
-    const dc_nhwc_product *p = j->product;
-    const dc_nhwc_schedule *s = p->schedule;
-    dc_range columns = s->by_columns ? (dc_range){task % j->column_blocks, 1} : (dc_range){0, j->column_blocks};
-    work w = {.job = j, .worker = worker, .part = s->by_columns ? task / j->column_blocks : task};
-    dc_range cells = dc_part(j->cells, j->layout.source.shared ? 1 : j->tile_rows, s->cell_parts, w.part);
-    dc_matrices room = dc_block_in(p, &j->layout, &j->layout.source, worker);
-    ptrdiff_t blocks = dc_ceil_div(cells.count, s->cells);
-    for (ptrdiff_t i = 0; i < blocks; i++) {
-        w.cells = dc_part(cells, j->tile_rows, blocks, i);
-        w.weights_are_far = j->layout.packed > 32768;
-        if (j->layout.source.shared) {
-            w.source = room;
-            w.source.data += (w.cells.first - j->cells.first) * room.row_step;
-        } else {
-            w.source = dc_source_rows(p, w.cells, room);
-        }
-        for (ptrdiff_t k = 0; k < columns.count; k++) make_columns(&w, columns.first + k);
-    }
+        dc_finish_patch(&p->call->finish, &p->result.map, written, now->part);
 }
 
 static void run_tasks(const void *context, int worker, dc_queue *queue) {
-    for (ptrdiff_t task; (task = dc_take(queue)) >= 0;) run_task(context, worker, task);
+    const job *j = context;
+    ptrdiff_t made_cell = -1; /* the first of the cells whose source rows this worker holds */
+    for (ptrdiff_t task; (task = dc_take(queue)) >= 0;) {
+        step now = first_step(j, task);
+        for (bool more = now.cell_blocks > 0; more;) {
+            step next = now;
+            more = advance(j, &next);
+            if (!more) next = first_step(j, dc_peek(queue));
+            run_step(j, worker, &now, &next, &made_cell);
+            now = next;
+        }
+    }
 }
 
 void dc_run_results(const dc_nhwc_product *p) {
     const dc_nhwc_schedule *s = p->schedule;
     job j = job_of(p);
-    dc_clear_outside_pixel(p, &j.layout);
     ptrdiff_t rounds = j.layout.source.shared ? dc_ceil_div(p->cells, s->cells * s->cell_parts) : 1;
     for (ptrdiff_t i = 0; i < rounds; i++) {
         j.cells = dc_part((dc_range){0, p->cells}, 1, rounds, i);
-        if (j.layout.source.shared)
-            dc_share_tiles(p, &p->source, j.cells, dc_block_in(p, &j.layout, &j.layout.source, 0));
+        if (j.layout.source.shared) dc_share_tiles(p, &p->source, j.cells, dc_block_in(p, &j.layout.source, 0));
         dc_share_out(s->workers, s->cell_parts * (s->by_columns ? j.column_blocks : 1), run_tasks, &j);
     }
 }

@@ -56,19 +56,21 @@ static void offer_result_tasks(const search *t, dc_nhwc_schedule *s, const dc_nh
     ptrdiff_t rows = dc_panel_rows(s->panel, p->lanes, t->target->registers), workers = s->workers;
     ptrdiff_t weights = p->points * p->depth * p->panels * s->panel, column_blocks = dc_ceil_div(p->panels, s->panels);
     bool may_pack_ahead = weights <= dc_max(MOST_PACKED, 2 * dc_weight_floats(&t->call.plan->geometry));
-    for (int by_columns = 0; by_columns < (column_blocks > 1 ? 2 : 1); by_columns++) {
-        s->by_columns = by_columns;
-        if (by_columns) {
-            s->cell_parts = dc_min(dc_ceil_div(workers, column_blocks), dc_ceil_div(p->cells, rows));
-        } else {
-            ptrdiff_t blocks = dc_round_up(dc_ceil_div(p->cells, most_cells), workers);
-            s->cell_parts =
-                dc_min(workers == 1 ? 1 : dc_min(blocks, TASKS_EACH * workers), dc_ceil_div(p->cells, rows));
-        }
+    enum { BY_CELLS, BY_COLUMNS, SHARING_SOURCE };
+    int last_way = column_blocks == 1                        ? BY_CELLS
+                   : s->method == DC_WINOGRAD && workers > 1 ? SHARING_SOURCE
+                                                             : BY_COLUMNS;
+    for (int way = BY_CELLS; way <= last_way; way++) {
+        ptrdiff_t blocks = dc_ceil_div(p->cells, most_cells), parts = dc_ceil_div(workers, column_blocks);
+        if (way == BY_CELLS) parts = workers == 1 ? 1 : dc_min(dc_round_up(blocks, workers), TASKS_EACH * workers);
+        if (way == BY_COLUMNS && s->method != DC_POINTWISE) parts = dc_max(parts, blocks);
+        if (way == BY_COLUMNS && parts > TASKS_EACH * workers) continue;
+        s->by_columns = way != BY_CELLS;
+        s->shares_source = way == SHARING_SOURCE;
+        s->cell_parts = dc_min(parts, dc_ceil_div(p->cells, rows));
         s->cells = even_block(dc_ceil_div(p->cells, s->cell_parts), most_cells, rows);
-        if ((double)(s->cells * (by_columns ? s->cell_parts : 1) * p->points * p->groups * p->depth) > t->target->l3 &&
-            most_cells > 12)
-            continue;
+        ptrdiff_t held = s->cells * (s->shares_source ? s->cell_parts : workers) * p->points * p->groups * p->depth;
+        if ((double)held > t->target->l3 && most_cells > 12) continue;
         for (int ahead = 0; ahead <= may_pack_ahead; ahead++) {
             s->packs_ahead = ahead;
             offer(t, s, p);
@@ -174,7 +176,8 @@ void dc_use_schedule(dc_nhwc_plan *plan, dc_pass pass, const dc_target_cpu *targ
     *s = *schedule;
     if (s->method == DC_DEPTHWISE) {
         ptrdiff_t taps = g->y.taps * g->x.taps * dc_staggered(g->groups);
-        *(s->packs_ahead ? &s->packed : &s->scratch) = taps * (s->packs_ahead ? 1 : s->cell_parts);
+        s->packed = s->packs_ahead ? taps : 0;
+        s->own_scratch = s->packs_ahead ? 0 : taps * dc_parts_each(s);
         return;
     }
     dc_nhwc_call call = {.plan = plan, .pass = pass};
@@ -182,7 +185,9 @@ void dc_use_schedule(dc_nhwc_plan *plan, dc_pass pass, const dc_target_cpu *targ
         dc_nhwc_product p = dc_nhwc_product_of(&call, s, target->lanes, phase);
         dc_nhwc_layout layout = dc_nhwc_layout_of(&p);
         s->scratch = dc_max(s->scratch, layout.scratch);
+        s->own_scratch = dc_max(s->own_scratch, layout.own_scratch);
         s->packed = dc_max(s->packed, layout.packed);
+        if (phase == 0) dc_find_far_blocks(&p, target, s);
     }
 }
 

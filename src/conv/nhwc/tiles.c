@@ -10,35 +10,54 @@
 typedef struct tile {
     float *pixels[DC_LONGEST_SIDE * DC_LONGEST_SIDE];
     dc_range channels;
-    float *points; /* at the first of those channels */
-    ptrdiff_t point_step;
+    float *points;              /* at the first of those channels */
+    ptrdiff_t point_step, next; /* from one point, and from one tile's pixels, to the next */
     bool adds;
 } tile;
 
-/* A pointer that moves on, since a product for each of up to 81 points would not fit in registers. */
 DC_INLINE float *next_point(float **at, ptrdiff_t step) {
     float *now = *at;
     *at += step;
-    __asm__("" : "+r"(*at));
+    DC_ONE_POINTER(*at);
     return now;
+}
+
+/* Each access also asks for the same of a later tile, since up to 81 streams are more than a CPU follows by itself. */
+DC_INLINE dc_vec load_pixel(const float *pixel, ptrdiff_t c, ptrdiff_t later) {
+    dc_vprefetch(pixel + later);
+    return dc_vload(pixel + c);
+}
+
+DC_INLINE void store_point(float **at, ptrdiff_t step, dc_vec v) {
+    dc_vprefetch(*at + 2 * DC_LINE_FLOATS);
+    dc_vstore(next_point(at, step), v);
 }
 
 DC_INLINE dc_vec load_point(float **column, float **at, int i, ptrdiff_t step, int side) {
     if (i == 0) *at = next_point(column, step);
+    dc_vprefetch(*at + 2 * DC_LINE_FLOATS);
     return dc_vload(next_point(at, step * side));
 }
 
-DC_INLINE void store_pixel(float *to, dc_vec v, ptrdiff_t left, bool adds) {
-    dc_vstore_padded(to, adds ? v + dc_vload_padded(to, left) : v, left);
+DC_INLINE void store_pixel(float *pixel, ptrdiff_t c, ptrdiff_t later, dc_vec v, ptrdiff_t left, bool adds) {
+    dc_vprefetch(pixel + later);
+    dc_vstore_padded(pixel + c, adds ? v + dc_vload_padded(pixel + c, left) : v, left);
+}
+
+/* Two lines on within this tile's channels, or else as far into the next tile. */
+DC_INLINE ptrdiff_t later_than(const tile *t, ptrdiff_t c) {
+    ptrdiff_t later = c + dc_min(2 * DC_LINE_FLOATS, t->channels.count);
+    return later < t->channels.first + t->channels.count ? later : later - t->channels.count + t->next;
 }
 
 #define DEFINE_READ(name, function, size, in, out)                                                                     \
     static void read_##name(const tile *t) {                                                                           \
         const ptrdiff_t step = t->point_step, first = t->channels.first, end = first + t->channels.count;              \
         for (ptrdiff_t c = first; c < end; c += DC_LANES) {                                                            \
+            ptrdiff_t later = later_than(t, c);                                                                        \
             float *to = t->points + c - first;                                                                         \
-            DC_TRANSFORM_SQUARE(function, size, in, out, dc_vload(t->pixels[i * (in) + j] + c),                        \
-                                dc_vstore(next_point(&to, step), result[j]))                                           \
+            DC_TRANSFORM_SQUARE(function, size, in, out, load_pixel(t->pixels[i * (in) + j], c, later),                \
+                                store_point(&to, step, result[j]))                                                     \
         }                                                                                                              \
     }
 
@@ -46,9 +65,10 @@ DC_INLINE void store_pixel(float *to, dc_vec v, ptrdiff_t left, bool adds) {
     DC_INLINE void write_##name##_as(const tile *t, bool adds) {                                                       \
         const ptrdiff_t step = t->point_step, first = t->channels.first, end = first + t->channels.count;              \
         for (ptrdiff_t c = first; c < end; c += DC_LANES) {                                                            \
+            ptrdiff_t later = later_than(t, c);                                                                        \
             float *column = t->points + c - first, *from = column;                                                     \
             DC_TRANSFORM_SQUARE(function, size, in, out, load_point(&column, &from, i, step, in),                      \
-                                store_pixel(t->pixels[i * (out) + j] + c, result[j], end - c, adds))                   \
+                                store_pixel(t->pixels[i * (out) + j], c, later, result[j], end - c, adds))             \
         }                                                                                                              \
     }                                                                                                                  \
     static void write_##name(const tile *t) { t->adds ? write_##name##_as(t, true) : write_##name##_as(t, false); }
@@ -74,15 +94,16 @@ static void find_pixels(const dc_side *s, dc_cell_run run, ptrdiff_t cell, float
     }
 }
 
-void dc_read_tiles(const dc_nhwc_product *p, const dc_side *side, dc_range cells, dc_range channels, dc_matrices to) {
+void dc_read_tiles(const dc_side *side, dc_range cells, dc_range channels, dc_matrices to) {
     tile t;
     t.channels = channels;
+    t.next = side->x.step * side->map.pitch;
     t.points = to.data + channels.first;
     t.point_step = to.point_step;
     while (cells.count > 0) {
         dc_cell_run run = dc_first_run(side, cells);
         for (ptrdiff_t i = 0; i < run.x.count; i++, t.points += to.row_step) {
-            find_pixels(side, run, run.x.first + i, p->call->scratch, t.pixels);
+            find_pixels(side, run, run.x.first + i, dc_outside_pixel, t.pixels);
             transforms[side->transform](&t);
         }
         cells = dc_after(cells, run.x.count);
@@ -103,6 +124,7 @@ void dc_write_tiles(const dc_nhwc_product *p, dc_range cells, dc_range channels,
     const dc_side *side = &p->result;
     tile t;
     t.channels = channels;
+    t.next = side->x.step * side->map.pitch;
     t.points = from.data;
     t.point_step = from.point_step;
     t.adds = p->call->mode == DC_ACCUMULATE;
@@ -122,7 +144,6 @@ void dc_write_tiles(const dc_nhwc_product *p, dc_range cells, dc_range channels,
 enum { SHARED_CHANNELS = 128 };
 
 typedef struct sharing {
-    const dc_nhwc_product *product;
     const dc_side *side;
     dc_range cells;
     dc_matrices to;
@@ -135,11 +156,11 @@ static void share_piece(const void *context, ptrdiff_t piece) {
     dc_matrices to = s->to;
     to.data += cell * to.row_step;
     dc_range channels = dc_part((dc_range){0, s->side->map.channels}, DC_LINE_FLOATS, s->per_cell, piece % s->per_cell);
-    dc_read_tiles(s->product, s->side, (dc_range){s->cells.first + cell, 1}, channels, to);
+    dc_read_tiles(s->side, (dc_range){s->cells.first + cell, 1}, channels, to);
 }
 
 void dc_share_tiles(const dc_nhwc_product *p, const dc_side *side, dc_range cells, dc_matrices to) {
     int workers = p->schedule->workers;
     ptrdiff_t per_cell = cells.count >= 8 * workers ? 1 : dc_ceil_div(side->map.channels, SHARED_CHANNELS);
-    dc_parallel(workers, cells.count * per_cell, share_piece, &(sharing){p, side, cells, to, per_cell});
+    dc_parallel(workers, cells.count * per_cell, share_piece, &(sharing){side, cells, to, per_cell});
 }

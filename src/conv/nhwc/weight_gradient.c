@@ -20,22 +20,51 @@ typedef struct block {
     dc_matrices sums, source, result;
     ptrdiff_t cells;
     dc_write mode;
-    dc_prefetcher *prefetcher;
+    bool far_source, far_result, far_sums; /* to be prefetched */
+    dc_matrix gradient;                    /* its weights, to be prefetched too; may have no rows */
 } block;
 
+/* Lists what a run of cells needs at one point. Past the last point come the cells after the block's. */
+static void list_run(dc_ahead *ahead, const dc_nhwc_product *p, const block *b, ptrdiff_t point, dc_range cells) {
+    dc_range channels = dc_panel_channels(p, b->panels);
+    ptrdiff_t group = b->panels.first / p->group_panels;
+    ptrdiff_t more_groups = (b->panels.first + b->panels.count - 1) / p->group_panels - group;
+    float *source = b->source.data + point * b->source.point_step + cells.first * b->source.row_step;
+    float *result = b->result.data + point * b->result.point_step + cells.first * b->result.row_step;
+    if (b->far_source)
+        dc_list_lines(ahead, (dc_matrix){source + group * p->depth + b->depth.first, cells.count,
+                                         more_groups * p->depth + b->depth.count, b->source.row_step});
+    if (b->far_result)
+        dc_list_lines(ahead, (dc_matrix){result + channels.first, cells.count, channels.count, b->result.row_step});
+    if (b->far_sums && cells.first == 0)
+        dc_list_lines(ahead, (dc_matrix){b->sums.data + point * b->sums.point_step, b->depth.count, channels.count,
+                                         b->sums.row_step});
+}
+
 static void multiply_block(const dc_nhwc_product *p, const block *b) {
+    dc_prefetcher prefetcher;
     dc_panel_product m = {.a_row = b->source.column_step,
                           .a_depth = b->source.row_step,
                           .b_row = b->result.row_step,
                           .c_row = b->sums.row_step,
                           .rows = b->depth.count,
-                          .prefetcher = b->prefetcher};
+                          .prefetcher = &prefetcher};
     dc_panel_cursor first = dc_panel_at(p, b->panels.first);
-    ptrdiff_t run = dc_ceil_div(b->cells, dc_ceil_div(b->cells, DC_LONGEST_RUN));
-    for (ptrdiff_t point = 0; point < p->points; point++)
-        for (ptrdiff_t cell = 0; cell < b->cells; cell += run) {
+    ptrdiff_t runs = dc_ceil_div(b->cells, DC_LONGEST_RUN), run = dc_ceil_div(b->cells, runs);
+    ptrdiff_t tiles = b->panels.count * dc_ceil_div(m.rows, dc_panel_rows(p->schedule->panel, DC_LANES, DC_REGISTERS));
+    dc_ahead ahead;
+    for (ptrdiff_t point = 0, done = 0; point < p->points; point++)
+        for (ptrdiff_t cell = 0; cell < b->cells; cell += run, done++) {
             m.depth = dc_min(run, b->cells - cell);
             m.mode = cell > 0 ? DC_ACCUMULATE : b->mode;
+            ahead.count = 0;
+            if (cell + run < b->cells || (p->points == 1 && !p->schedule->by_columns))
+                list_run(&ahead, p, b, point, (dc_range){cell + m.depth, run});
+            else if (point + 1 < p->points)
+                list_run(&ahead, p, b, point + 1, (dc_range){0, run});
+            if (b->gradient.rows) dc_list_lines(&ahead, dc_share_of_rows(b->gradient, p->points * runs, done));
+            prefetcher = dc_prefetcher_for(&ahead, tiles, m.depth);
+
             const float *source = b->source.data + point * b->source.point_step + cell * m.a_depth;
             const float *result = b->result.data + point * b->result.point_step + cell * m.b_row;
             dc_panel_cursor panel = first;
@@ -69,14 +98,14 @@ static void make_blocks(const void *context, int worker, dc_queue *queue) {
     const dc_nhwc_product *p = j->product;
     for (ptrdiff_t task; (task = dc_take(queue)) >= 0;) {
         block b = nth_block(j, task);
-        ptrdiff_t tiles = p->points * b.panels.count * dc_ceil_div(j->cells.count, DC_LONGEST_RUN) *
-                          dc_ceil_div(b.depth.count, dc_panel_rows(p->schedule->panel, DC_LANES, DC_REGISTERS));
-        dc_prefetcher ahead = dc_weights_ahead(p, b.panels, b.depth, tiles);
-        b.sums = dc_block_in(p, &j->layout, &j->layout.weights, worker);
+        b.gradient = dc_weights_of(p, b.panels, b.depth);
+        b.far_source = p->schedule->source_is_far;
+        b.far_result = p->schedule->result_is_far || b.depth.first == 0;
+        b.far_sums = p->schedule->weights_are_far && p->points > 1;
+        b.sums = dc_block_in(p, &j->layout.weights, worker);
         b.source = j->source;
         b.result = j->result;
         b.cells = j->cells.count;
-        b.prefetcher = &ahead;
         multiply_block(p, &b);
         add_block(p, &b);
     }
@@ -96,9 +125,9 @@ static void run_by_columns(job *j) {
     for (ptrdiff_t i = 0, rounds = dc_ceil_div(p->cells, s->cells); i < rounds; i++) {
         j->cells = dc_part((dc_range){0, p->cells}, 1, rounds, i);
         j->source = dc_source_in_place(p) ? dc_pixels_from(&p->source.map, j->cells.first)
-                                          : dc_block_in(p, &j->layout, &j->layout.source, 0);
+                                          : dc_block_in(p, &j->layout.source, 0);
         j->result = dc_result_in_place(p) ? dc_pixels_from(&p->result.map, j->cells.first)
-                                          : dc_block_in(p, &j->layout, &j->layout.result, 0);
+                                          : dc_block_in(p, &j->layout.result, 0);
         if (s->method == DC_WINOGRAD) {
             dc_share_tiles(p, &p->source, j->cells, j->source);
             dc_share_tiles(p, &p->result, j->cells, j->result);
@@ -112,8 +141,9 @@ static void run_by_columns(job *j) {
 /* ---- By parts of the cells. ---- */
 
 static dc_matrices sums_of(const job *j, ptrdiff_t part) {
-    dc_matrices sums = dc_block_in(j->product, &j->layout, &j->layout.weights, 0);
-    sums.data += part * j->product->points * sums.point_step;
+    ptrdiff_t each = dc_parts_each(j->product->schedule);
+    dc_matrices sums = dc_block_in(j->product, &j->layout.weights, part / each);
+    sums.data += part % each * j->product->points * sums.point_step;
     return sums;
 }
 
@@ -127,22 +157,17 @@ static void sum_parts(const void *context, int worker, dc_queue *queue) {
             block b = {.panels = {0, p->panels},
                        .depth = {0, p->depth},
                        .sums = sums_of(j, part),
-                       .source = dc_source_rows(p, cells, dc_block_in(p, &j->layout, &j->layout.source, worker)),
-                       .result = dc_block_in(p, &j->layout, &j->layout.result, worker),
+                       .source = dc_source_rows(p, cells, dc_block_in(p, &j->layout.source, worker)),
+                       .result = dc_block_in(p, &j->layout.result, worker),
                        .cells = cells.count,
                        .mode = i == 0 ? DC_OVERWRITE : DC_ACCUMULATE};
-            dc_prefetcher ahead;
-            if (dc_source_in_place(p)) { /* x dates from the forward pass, so it has left the caches */
-                ptrdiff_t tiles = p->panels * dc_ceil_div(cells.count, DC_LONGEST_RUN) *
-                                  dc_ceil_div(p->depth, dc_panel_rows(p->schedule->panel, DC_LANES, DC_REGISTERS));
-                ptrdiff_t floats = cells.count * b.source.row_step;
-                ahead = dc_prefetcher_for(b.source.data + floats, 1, floats, 0, tiles);
-                b.prefetcher = &ahead;
-            }
+            b.far_source = p->points > 1 ? p->schedule->source_is_far : dc_source_in_place(p);
+            b.far_result = p->points == 1 || p->schedule->result_is_far;
+            b.far_sums = p->points > 1 && p->schedule->weights_are_far;
             if (dc_result_in_place(p))
                 b.result = dc_pixels_from(&p->result.map, cells.first);
             else
-                dc_read_tiles(p, &p->result, cells, (dc_range){0, p->result.map.channels}, b.result);
+                dc_read_tiles(&p->result, cells, (dc_range){0, p->result.map.channels}, b.result);
             multiply_block(p, &b);
         }
     }
@@ -153,15 +178,18 @@ static void add_parts(const void *context, ptrdiff_t index) {
     const dc_nhwc_product *p = j->product;
     block b = nth_block(j, index);
     dc_range channels = dc_panel_channels(p, b.panels);
-    b.sums = sums_of(j, 0);
+    b.sums = sums_of(j, index * p->schedule->cell_parts / j->blocks); /* most likely this worker's own */
+    float *totals = b.sums.data;
     b.sums.data += b.depth.first * b.sums.row_step + channels.first;
-    for (ptrdiff_t part = 1; part < p->schedule->cell_parts; part++) {
-        ptrdiff_t distance = part * p->points * b.sums.point_step;
-        for (ptrdiff_t point = 0; point < p->points; point++)
+    for (ptrdiff_t part = 0; part < p->schedule->cell_parts; part++) {
+        ptrdiff_t distance = sums_of(j, part).data - totals;
+        for (ptrdiff_t point = 0; distance != 0 && point < p->points; point++)
             for (ptrdiff_t i = 0; i < b.depth.count; i++) {
                 float *row = b.sums.data + point * b.sums.point_step + i * b.sums.row_step;
-                for (ptrdiff_t c = 0; c < channels.count; c += DC_LANES)
+                for (ptrdiff_t c = 0; c < channels.count; c += DC_LANES) {
+                    dc_vprefetch(row + distance + c + b.sums.point_step);
                     dc_vstore_padded(row + c, dc_vload(row + c) + dc_vload(row + distance + c), channels.count - c);
+                }
             }
     }
     add_block(p, &b);
@@ -171,7 +199,6 @@ void dc_run_weight_gradient(const dc_nhwc_product *p) {
     const dc_nhwc_schedule *s = p->schedule;
     job j = {.product = p, .layout = dc_nhwc_layout_of(p), .depth_blocks = dc_ceil_div(p->depth, s->depth)};
     j.blocks = j.depth_blocks * dc_ceil_div(p->panels, s->panels);
-    dc_clear_outside_pixel(p, &j.layout);
     if (s->by_columns) {
         run_by_columns(&j);
         return;

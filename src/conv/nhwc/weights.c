@@ -160,13 +160,12 @@ void dc_add_panel(const dc_nhwc_product *p, ptrdiff_t panel, dc_range depth, dc_
                      DC_ACCUMULATE);
 }
 
-dc_prefetcher dc_weights_ahead(const dc_nhwc_product *p, dc_range panels, dc_range depth, ptrdiff_t tiles) {
+dc_matrix dc_weights_of(const dc_nhwc_product *p, dc_range panels, dc_range depth) {
     bool transformed = p->schedule->method == DC_WINOGRAD;
-    if (p->groups > 1 || is_merged(p) || !(transformed || is_in_order(p))) return (dc_prefetcher){0};
+    if (p->groups > 1 || is_merged(p) || !(transformed || is_in_order(p))) return (dc_matrix){0};
     dc_range columns = real_columns(p, dc_panel_channels(p, panels));
     dc_range run = is_reversed(p) ? columns : depth;
-    dc_matrix runs = filter_runs(p, 0, is_reversed(p) ? depth : columns, transformed ? taps_of(run) : run);
-    return dc_prefetcher_for(runs.data, runs.rows, runs.columns, runs.pitch, tiles);
+    return filter_runs(p, 0, is_reversed(p) ? depth : columns, transformed ? taps_of(run) : run);
 }
 
 /* Each word goes through a step that cannot map two values to one, so no single change is missed. */

@@ -17,7 +17,7 @@ static void gather_pixel(const dc_nhwc_product *p, dc_cell_run run, ptrdiff_t ce
             for (ptrdiff_t j = 0; j < s->x.taps; j++, to += s->channels) {
                 ptrdiff_t y = tap_at(&s->y, run.y, i), x = tap_at(&s->x, cell, j);
                 bool inside = is_inside(&s->y, y) && is_inside(&s->x, x);
-                const float *from = inside ? dc_map_pixel(&s->map, run.image, y, x) : p->call->scratch;
+                const float *from = inside ? dc_map_pixel(&s->map, run.image, y, x) : dc_outside_pixel;
                 from += group * s->channels;
                 for (ptrdiff_t c = 0; c < s->channels; c += DC_LANES) dc_vstore(to + c, dc_vload(from + c));
             }
