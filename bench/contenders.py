@@ -19,6 +19,9 @@ PEER_SETTINGS = {
     # An allocator that keeps its pages saves PyTorch about 12%.
     "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184",
     "TORCHINDUCTOR_CACHE_DIR": str(CACHE / "compiled"),
+    # Without its bytecode, PyTorch takes ten seconds to import.
+    "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode"),
+    "PYTHONDONTWRITEBYTECODE": "",
 }
 
 
@@ -68,13 +71,16 @@ def export(case: Case) -> None:
         done.touch()
 
 
+def record_of_preparing(case: Case) -> Path:
+    """A file that is empty after a success, and holds the reason after a failure."""
+    if case.job == "infer":
+        return case.folder / f"prepared-{version('pnnx')}"
+    return case.folder / f"prepared-{version('torch')}-{THREADS}-{os.environ.get('ATEN_CPU_CAPABILITY', 'native')}"
+
+
 def prepare(case: Case) -> None:
-    """Converts or compiles, once for each version of the tool. A failure is remembered too, since it can take as long."""
-    if case.job == "train":
-        variant = f"{version('torch')}-{THREADS}-{os.environ.get('ATEN_CPU_CAPABILITY', 'native')}"
-    else:
-        variant = version("pnnx")
-    record = case.folder / f"prepared-{variant}"
+    """Converts or compiles, once for each version of the tool. A failure, just as slow, is remembered too."""
+    record = record_of_preparing(case)
     if not record.exists():
         print(f"preparing {case.job} {case}", file=sys.stderr)
         try:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import report
 from cases import BASELINES, GROWTH, HERE, Case
-from contenders import IN_DARKNET, OURS, PEERS, Failure, export, measure, prepare
+from contenders import IN_DARKNET, OURS, PEERS, Failure, export, measure, prepare, record_of_preparing
 from held_out import HELD_OUT
 from report import Figures, Row
 
@@ -41,7 +41,9 @@ class Task:
         return set(words.replace(",", " ").split()) <= set(self.label.replace(",", " ").split())
 
 
-def side_by_side(case: Case, contenders: list[str]) -> Figures:
+def side_by_side(case: Case, contenders: list[str], may_compile: bool) -> Figures:
+    if not may_compile and not record_of_preparing(case).exists():
+        contenders = [contender for contender in contenders if contender != "compiled"]
     figures: Figures = {}
     for contender in [*PEERS[case.job], "stock", *OURS]:
         if contender in contenders:
@@ -64,10 +66,11 @@ def growth(small: Case, large: Case, ours: str) -> Figures:
     return {"work": work, "time": after.ms / before.ms, "memory": after.peak_mb / before.peak_mb}
 
 
-def list_tasks(cases: list[Case], contenders: list[str], with_scaling: bool) -> list[Task]:
-    tasks = [Task(case.job, case, partial(side_by_side, case, contenders)) for case in cases]
+def list_tasks(options: argparse.Namespace, contenders: list[str]) -> list[Task]:
+    cases = options.case or BASELINES + HELD_OUT
+    tasks = [Task(case.job, case, partial(side_by_side, case, contenders, not options.no_compile)) for case in cases]
     ours = next((contender for contender in report.HEADLINE if contender in contenders), None)
-    if ours and with_scaling:
+    if ours and not options.case:
         tasks += [Task("threads", case, partial(one_and_two_threads, case, ours)) for case in BASELINES]
         tasks += [Task("growth", large, partial(growth, GROWTH[0], large, ours)) for large in GROWTH[1:]]
     return tasks
@@ -88,6 +91,7 @@ def parse_options() -> argparse.Namespace:
     add("--only", action="append", metavar="WORDS", help="the rows whose label has all these words; may be repeated")
     add("--case", action="append", type=parse_case, metavar="train|infer:FILE.cfg:SIZE:BATCH", help="time this instead")
     add("--without", nargs="+", default=[], choices=CONTENDERS, metavar="NAME", help=f"of: {', '.join(CONTENDERS)}")
+    add("--no-compile", action="store_true", help="time compiled PyTorch only where --prepare has been run")
     add("--avx2", action="store_true", help="hold darkconv, PyTorch and OpenVINO to AVX2")
     add("--seconds", type=float, default=2, help="how long each figure is timed for (default: 2)")
     add("--results", type=Path, metavar="FILE.json", help="keep the rows here, and time only those that it lacks")
@@ -98,7 +102,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def choose_tasks(options: argparse.Namespace, contenders: list[str]) -> list[Task]:
-    tasks = list_tasks(options.case or BASELINES + HELD_OUT, contenders, with_scaling=not options.case)
+    tasks = list_tasks(options, contenders)
     tasks = [task for task in tasks if any(task.matches(words) for words in options.only or [""])]
     for task in tasks:
         if not task.case.find_cfg():
