@@ -7,6 +7,10 @@ foreach(suite api corpus update)
   target_link_libraries(test_engine_${suite} PRIVATE engine_fixture)
 endforeach()
 
+# The sanitizers make everything about six times slower.
+target_compile_definitions(test_engine_graphs PRIVATE SEEDS=$<IF:$<BOOL:${DARKCONV_SANITIZE}>,24,60>)
+target_compile_definitions(test_engine_corpus PRIVATE MOST_PARAMETERS=$<IF:$<BOOL:${DARKCONV_SANITIZE}>,1000000,20000000>)
+
 foreach(host alexeyab pjreddie)
   if(DARKCONV_${host}_LIBRARY)
     darkconv_test(engine_stock_${host} test_stock.c)

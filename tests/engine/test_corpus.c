@@ -1,5 +1,8 @@
 /* Real networks: the trained models give stock's outputs, and every cfg runs or is refused for a known reason. */
+#include "engine/api/describe.h"
+#include "engine/api/parameters.h"
 #include "engine/fixture.h"
+#include "engine/graph.h"
 
 #include <glob.h>
 #include <math.h>
@@ -125,10 +128,43 @@ START_TEST(cfg_runs_or_is_refused_by_line) {
 }
 END_TEST
 
+/* Stock Darknet's peak resident memory for yolov4 at 416, in MiB: AlexeyAB's at 59596d7, with AVX and OpenMP. */
+enum { STOCK_PREDICTING = 783, STOCK_TRAINING_8 = 9600 };
+
+/* A plan's memory is not touched until it runs, so this costs little. */
+START_TEST(yolov4_needs_less_memory_than_in_stock) {
+    bool training = _i == 1;
+    char path[4096];
+    snprintf(path, sizeof path, "%s/cfg/alexeyab/yolov4.cfg", getenv("DARKCONV_CORPUS"));
+    dc_network *network;
+    dc_description *layers;
+    OK(dc_network_load(path, &(dc_read_options){.width = 416, .height = 416}, NULL, &network));
+    OK(dc_describe_network(network, NULL, &layers));
+    OK(dc_allocate_values(network, layers));
+    if (training) OK(dc_allocate_updates(network, layers));
+    dc_graph graph = {.layers = layers,
+                      .count = dc_network_size(network),
+                      .input = dc_network_layer(network, -1)->output,
+                      .batch = training ? 8 : 1,
+                      .training = training,
+                      .backward = training};
+    for (int i = 1; i < graph.count; i++)
+        if (layers[i].type == DC_LAYER_YOLO) layers[i - 1].visible = layers[i].visible = true;
+    dc_graph_plan *plan;
+    OK(dc_graph_plan_create(&graph, &(dc_refusal){0}, &plan));
+    size_t bytes = dc_graph_plan_bytes(plan) + (training ? 2 : 1) * (size_t)dc_weights_bytes(network);
+    ck_assert_uint_le(bytes >> 20, training ? STOCK_TRAINING_8 / 2 : STOCK_PREDICTING);
+    dc_graph_plan_destroy(plan);
+    dc_free_parameters(layers, graph.count);
+    dc_free_descriptions(layers, graph.count);
+    dc_network_destroy(network);
+}
+END_TEST
+
 /* The large networks take a minute and some gigabytes, so they wait for DARKCONV_TEST_LARGE=1. */
 static bool is_tested(const char *path) {
     dc_network *network = load_small(path);
-    bool is_large = network && dc_network_totals(network).parameters > 20000000;
+    bool is_large = network && dc_network_totals(network).parameters > MOST_PARAMETERS;
     dc_network_destroy(network);
     return !is_large || getenv("DARKCONV_TEST_LARGE");
 }
@@ -145,6 +181,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("engine corpus");
     TCase *golden = tcase_create("golden"), *every_cfg = tcase_create("cfgs");
     tcase_add_loop_test(golden, model_gives_golden_outputs, 0, (int)models.gl_pathc);
+    tcase_add_loop_test(every_cfg, yolov4_needs_less_memory_than_in_stock, 0, 2);
     for (int i = 0; i < (int)cfgs.gl_pathc; i++)
         if (is_tested(cfgs.gl_pathv[i])) tcase_add_loop_test(every_cfg, cfg_runs_or_is_refused_by_line, i, i + 1);
     suite_add_tcase(suite, golden);

@@ -504,7 +504,7 @@ END_TEST
 
 Suite *test_suite(void) {
     int first = env_number("DARKCONV_TEST_FIRST_SEED", 0),
-        count = env_number("DARKCONV_TEST_SEEDS", dc_isa_default() == DC_ISA_SCALAR ? 20 : 60);
+        count = env_number("DARKCONV_TEST_SEEDS", dc_isa_default() == DC_ISA_SCALAR ? SEEDS / 3 : SEEDS);
     Suite *suite = suite_create("engine graphs");
     TCase *graphs = tcase_create("graph"), *engines = tcase_create("engine");
     tcase_set_timeout(graphs, 300);
