@@ -1,5 +1,8 @@
 /* With batch statistics, the forward pass writes z and sums its moments on the way, and a second sweep makes y. Without
- * them, y is finished as it is written. */
+ * them, y is finished as it is written.
+ *
+ * A thin layer takes over two sweeps from the layer before it, which then stores only z: it activates z as it reads it,
+ * and takes the first step of that layer's backward pass as it writes dx. */
 #include "engine/convolution.h"
 
 #include "base/parallel.h"
@@ -13,14 +16,14 @@
 
 typedef struct convolution {
     dc_nhwc_plan plan;
-    bool measures; /* the batch's statistics */
-    bool keeps_z;
+    bool keeps_z; /* in memory of its own */
+    bool streams;
     ptrdiff_t sweep_parts; /* tasks in a sweep over the pixels */
     int sweep_workers;
     uint64_t packed_version, packed_checksum;
 } convolution;
 
-/* One value for each filter. They start the step's kept memory, or its scratch where it keeps none. */
+/* One value for each filter. In training they start the step's lasting memory, followed by two sums in double. */
 typedef struct constants {
     float *scale, *shift, *mean, *inverse_deviation;
 } constants;
@@ -49,6 +52,13 @@ static ptrdiff_t sums_floats(const dc_op *op, ptrdiff_t parts) {
 static double *take_sums(const dc_op *op, float **buffer, ptrdiff_t parts) {
     return memset(take(buffer, sums_floats(op, parts)), 0, (size_t)sums_floats(op, parts) * sizeof(float));
 }
+
+static constants lasting_constants(const dc_op *op) {
+    float *lasting = op->lasting;
+    return take_constants(op, &lasting);
+}
+
+static float *after_constants(const dc_op *op) { return op->lasting + CONSTANTS * dc_lined(op->y.channels); }
 
 /* Leaves the totals in the first part. */
 static void add_parts(const dc_op *op, double *sums, ptrdiff_t parts) {
@@ -114,44 +124,75 @@ static bool makes_weight_gradient(const dc_op *op) {
     return !op->layer->frozen.parameters && op->layer->parameters.weights.updates;
 }
 
-/* Returns the shared scratch that it takes. */
-static ptrdiff_t plan_pass(convolution *state, dc_pass pass, bool packs_in_scratch, dc_op_needs *needs) {
-    dc_nhwc_plan_pass(&state->plan, pass);
-    const dc_nhwc_schedule *s = &state->plan.schedules[pass];
-    needs->own_scratch = dc_max(needs->own_scratch, s->own_scratch);
-    return dc_lined(s->scratch) + (packs_in_scratch ? dc_lined(s->packed) : 0);
+static bool measures(const dc_op *op) {
+    return op->graph->training && op->layer->batch_norm.present && !op->layer->frozen.statistics;
+}
+
+static dc_nhwc_plan unscheduled_plan(const dc_op *op) {
+    const dc_graph *graph = op->graph;
+    dc_nhwc_plan plan = {.planar_input = dc_is_planar(&op->inputs[0].x),
+                         .activates_input = op->activates != NULL,
+                         .packing = graph->weights_may_change ? DC_PACKED_AND_CHECKED : DC_PACKED_ONCE,
+                         .algorithm = graph->algorithm,
+                         .threads = dc_default_threads()};
+    if (graph->training) plan.packing = DC_PACKED_EACH_PASS;
+    geometry_of(op, &plan.geometry);
+    return plan;
+}
+
+/* A folded shortcut's source may be the input, whose gradient a wider window would write while it still reads it. */
+static bool can_stream(const dc_op *op) {
+    dc_nhwc_plan plan = unscheduled_plan(op);
+    return makes_weight_gradient(op) && !(op->folded_shortcut && op->layer->window.size > 1) &&
+           dc_nhwc_can_stream(&plan);
+}
+
+bool dc_convolution_can_activate(const dc_op *producer, const dc_op *reader) {
+    return measures(producer) && !producer->folded_shortcut && can_stream(reader);
+}
+
+/* Returns the shared scratch that the products take. */
+static ptrdiff_t plan_backward(const dc_op *op, dc_op_needs *needs) {
+    convolution *state = op->state;
+    state->streams = can_stream(op);
+    if (state->streams) {
+        dc_nhwc_plan_stream(&state->plan, op->inputs[0].has_dx);
+    } else {
+        if (makes_weight_gradient(op)) dc_nhwc_plan_pass(&state->plan, DC_BACKWARD_WEIGHTS);
+        if (op->inputs[0].has_dx) dc_nhwc_plan_pass(&state->plan, DC_BACKWARD_INPUT);
+    }
+    const dc_nhwc_schedule *dw = &state->plan.schedules[DC_BACKWARD_WEIGHTS],
+                           *dx = &state->plan.schedules[DC_BACKWARD_INPUT];
+    needs->own_scratch = dc_max(needs->own_scratch, dc_max(dw->own_scratch, dx->own_scratch));
+    return dc_lined(dx->packed) + dc_max(dw->scratch, dx->scratch) +
+           (op->activates ? sums_floats(op->activates, dw->cell_parts) : 0);
 }
 
 static dc_status plan(dc_op *op, dc_op_needs *needs) {
     enum { SWEPT_BY_ONE_WORKER = 8192, PARTS_EACH = 4 };
     convolution *state = op->state = calloc(1, sizeof *state);
     if (!state) return DC_NO_MEMORY;
-    const dc_graph *graph = op->graph;
-    geometry_of(op, &state->plan.geometry);
-    state->plan.planar_input = dc_is_planar(&op->inputs[0].x);
-    state->plan.threads = dc_default_threads();
-    state->plan.algorithm = graph->algorithm;
-    state->plan.packing = graph->weights_may_change ? DC_PACKED_AND_CHECKED : DC_PACKED_ONCE;
-    if (graph->training) state->plan.packing = DC_PACKED_EACH_PASS;
-    state->measures = graph->training && op->layer->batch_norm.present && !op->layer->frozen.statistics;
-    bool is_linear = finish_of(op, (constants){0}).activation == DC_LINEAR;
-    state->keeps_z = op->has_backward && (state->measures || !is_linear);
+    bool training = op->graph->training, is_linear = finish_of(op, (constants){0}).activation == DC_LINEAR;
+    state->plan = unscheduled_plan(op);
+    state->keeps_z = op->has_backward && !op->leaves_activation && (measures(op) || !is_linear);
     state->sweep_workers = (int)dc_min(dc_ceil_div(dc_map_values(&op->y), SWEPT_BY_ONE_WORKER), state->plan.threads);
     state->sweep_parts =
         dc_min(dc_map_pixels(&op->y), state->sweep_workers == 1 ? 1 : PARTS_EACH * state->sweep_workers);
 
-    ptrdiff_t constants_floats = CONSTANTS * dc_lined(op->y.channels);
+    dc_nhwc_plan_pass(&state->plan, DC_FORWARD);
     const dc_nhwc_schedule *forward = &state->plan.schedules[DC_FORWARD];
-    needs->forward_scratch = plan_pass(state, DC_FORWARD, graph->training, needs) + constants_floats;
-    if (state->measures) needs->forward_scratch += sums_floats(op, forward->cell_parts);
-    if (!graph->training) needs->lasting = constants_floats + forward->packed;
+    ptrdiff_t constants_floats = CONSTANTS * dc_lined(op->y.channels);
+    needs->own_scratch = forward->own_scratch;
+    needs->lasting = constants_floats + (training ? sums_floats(op, 1) : forward->packed);
+    needs->forward_scratch = constants_floats + forward->scratch;
+    if (training) needs->forward_scratch += dc_lined(forward->packed) + sums_floats(op, forward->cell_parts);
     if (!op->has_backward) return DC_OK;
 
-    needs->kept = constants_floats + (state->keeps_z ? own_map_floats(op) : 0);
+    needs->kept = state->keeps_z ? own_map_floats(op) : 0;
     needs->rereads_inputs = true;
-    ptrdiff_t products = makes_weight_gradient(op) ? plan_pass(state, DC_BACKWARD_WEIGHTS, true, needs) : 0;
-    if (op->inputs[0].has_dx) products = dc_max(products, plan_pass(state, DC_BACKWARD_INPUT, true, needs));
-    needs->backward_scratch = products + sums_floats(op, state->sweep_parts) + 2 * dc_lined(op->y.channels);
+    needs->rereads_output = op->leaves_activation;
+    needs->backward_scratch =
+        plan_backward(op, needs) + sums_floats(op, state->sweep_parts) + 2 * dc_lined(op->y.channels);
     if (op->folded_shortcut) needs->backward_map = own_map_floats(op);
     return DC_OK;
 }
@@ -178,11 +219,12 @@ static void fix_constants(const dc_op *op, constants c) {
 }
 
 /* Rewriting them in each pass would take them out of the other cores' caches. */
-static constants keep_unless_changed(const dc_op *op, constants fresh, constants lasting) {
+static void refresh_constants(const dc_op *op, float **scratch) {
+    constants fresh = take_constants(op, scratch), lasting = lasting_constants(op);
+    fix_constants(op, fresh);
     size_t bytes = (size_t)op->y.channels * sizeof(float);
     if (memcmp(lasting.scale, fresh.scale, bytes) != 0) memcpy(lasting.scale, fresh.scale, bytes);
     if (memcmp(lasting.shift, fresh.shift, bytes) != 0) memcpy(lasting.shift, fresh.shift, bytes);
-    return lasting;
 }
 
 static void measure_constants(const dc_op *op, const double *sums, constants c) {
@@ -247,34 +289,44 @@ static void activate_part(const void *context, ptrdiff_t part) {
     dc_nhwc()->activate(&job->finish, &job->z, &job->op->y, sweep_patch(job->op, part));
 }
 
+static dc_nhwc_call call_of(const dc_op *op, dc_pass pass, dc_map y) {
+    const dc_op_input *input = &op->inputs[0];
+    const dc_parameter *weights = &op->layer->parameters.weights;
+    return (dc_nhwc_call){.plan = &((const convolution *)op->state)->plan,
+                          .pass = pass,
+                          .x = pass == DC_BACKWARD_INPUT ? input->dx : input->x,
+                          .y = y,
+                          .weights = pass == DC_BACKWARD_WEIGHTS ? weights->updates : weights->values,
+                          .mode = pass == DC_BACKWARD_INPUT ? input->mode : DC_OVERWRITE,
+                          .own_scratch = op->own_scratch,
+                          .own_pitch = op->own_pitch};
+}
+
 static dc_status forward(const dc_op *op) {
     const convolution *state = op->state;
     const dc_nhwc_schedule *schedule = &state->plan.schedules[DC_FORWARD];
-    float *scratch = op->scratch, *kept = op->kept;
-    constants c = take_constants(op, kept ? &kept : &scratch);
-    if (kept) memset(c.scale, 0, (size_t)(kept - c.scale) * sizeof(float));
-    if (!state->measures) fix_constants(op, c);
-    float *lasting = op->lasting;
-    if (lasting) c = keep_unless_changed(op, c, take_constants(op, &lasting));
-    dc_nhwc_call call = {.plan = &state->plan,
-                         .pass = DC_FORWARD,
-                         .x = op->inputs[0].x,
-                         .y = state->keeps_z ? own_map(op, kept) : op->y,
-                         .weights = op->layer->parameters.weights.values,
-                         .packed = op->graph->training ? take(&scratch, schedule->packed) : lasting};
-    bool sweeps = state->measures || state->keeps_z;
-    if (!sweeps) call.finish = finish_of(op, c);
-    if (state->measures) call.finish.sums = take_sums(op, &scratch, schedule->cell_parts);
+    float *scratch = op->scratch;
+    if (!measures(op)) refresh_constants(op, &scratch);
+    constants c = lasting_constants(op);
+    dc_nhwc_call call = call_of(op, DC_FORWARD, state->keeps_z ? own_map(op, op->kept) : op->y);
+    call.packed = op->graph->training ? take(&scratch, schedule->packed) : after_constants(op);
+    dc_finish input_finish;
+    if (op->activates) {
+        input_finish = finish_of(op->activates, lasting_constants(op->activates));
+        call.input_finish = &input_finish;
+    }
+    bool finishes_later = measures(op) || state->keeps_z;
+    if (!finishes_later) call.finish = finish_of(op, c);
+    if (measures(op)) call.finish.sums = take_sums(op, &scratch, schedule->cell_parts);
     call.scratch = scratch;
-    call.own_scratch = op->own_scratch;
-    call.own_pitch = op->own_pitch;
     pack_if_stale(op, &call);
     dc_nhwc()->run(&call);
-    if (state->measures) {
+    if (measures(op)) {
         add_parts(op, call.finish.sums, schedule->cell_parts);
         measure_constants(op, call.finish.sums, c);
     }
-    if (sweeps) sweep(op, activate_part, &(activation_job){op, finish_of(op, c), call.y});
+    if (finishes_later && !op->leaves_activation)
+        sweep(op, activate_part, &(activation_job){op, finish_of(op, c), call.y});
     return DC_OK;
 }
 
@@ -306,17 +358,29 @@ static void add_small_gradients(const dc_op *op, const double *sums, constants c
         p->scales.updates[k] += (float)(products[k] * c.inverse_deviation[k]);
 }
 
-static void denormalise(gradient_job *job, constants c, float **scratch) {
+/* Without batch norm the second step is a copy, with no offset or slope. */
+static void prepare_second_step(gradient_job *job, constants c, float **scratch) {
     const dc_op *op = job->op;
-    const double count = (double)dc_map_pixels(&op->y), *products = job->sums + dc_lined(op->y.channels);
+    const double share = measures(op) ? 1.0 / (double)dc_map_pixels(&op->y) : 0;
+    const double *products = job->sums + dc_lined(op->y.channels);
     float *offset = take(scratch, op->y.channels), *slope = take(scratch, op->y.channels);
     for (ptrdiff_t k = 0; k < op->y.channels; k++) {
-        offset[k] = (float)(job->sums[k] / count);
-        slope[k] = (float)(products[k] * c.inverse_deviation[k] * c.inverse_deviation[k] / count);
+        offset[k] = (float)(job->sums[k] * share);
+        slope[k] = (float)(products[k] * c.inverse_deviation[k] * c.inverse_deviation[k] * share);
     }
     job->step.offset = offset;
     job->step.slope = slope;
-    sweep(op, denormalise_part, job);
+}
+
+static dc_unfinish unfinish_of(const dc_op *op) {
+    const convolution *state = op->state;
+    constants c = lasting_constants(op);
+    dc_unfinish step = {.finish = finish_of(op, c), .mean = c.mean, .z = op->y, .dy = op->dy};
+    if (!op->leaves_activation) step.z = state->keeps_z ? own_map(op, op->kept) : op->dy; /* else z is of no account */
+    /* A folded shortcut's source gets dy, so dz needs other memory. */
+    step.dz = op->folded_shortcut ? own_map(op, op->backward_map) : op->dy;
+    step.g = step.finish.adds_first ? op->dy : step.dz;
+    return step;
 }
 
 /* dy now holds the gradient at the shortcut's sum. */
@@ -330,50 +394,51 @@ static void pass_to_shortcut(const dc_op *op) {
     dc_copy_slice(slice, op->dy.data, source->dx.data, source->mode);
 }
 
-static void run_products(const dc_op *op, dc_map dz, float *scratch) {
-    const convolution *state = op->state;
-    const dc_op_input *input = &op->inputs[0];
-    const dc_parameter *weights = &op->layer->parameters.weights;
-    dc_nhwc_call call = {
-        .plan = &state->plan, .y = dz, .scratch = scratch, .own_scratch = op->own_scratch, .own_pitch = op->own_pitch};
-    if (makes_weight_gradient(op)) {
-        call.pass = DC_BACKWARD_WEIGHTS;
-        call.x = input->x;
-        call.weights = weights->updates;
-        dc_nhwc()->run(&call);
+/* `second_step` is null where dz is made already. */
+static void stream_products(const dc_op *op, dc_nhwc_stream *stream, const dc_unfinish *second_step, float *scratch) {
+    const dc_op *before = op->activates;
+    ptrdiff_t parts = stream->dw.plan->schedules[DC_BACKWARD_WEIGHTS].cell_parts;
+    dc_unfinish first_step;
+    stream->output = second_step;
+    if (before) {
+        first_step = unfinish_of(before);
+        first_step.dy = first_step.g = op->inputs[0].dx;
+        stream->dw.input_finish = &first_step.finish;
+        stream->input = &first_step;
+        stream->input_sums = take_sums(before, &scratch, parts);
     }
-    if (!input->dx.data) return;
-    call.pass = DC_BACKWARD_INPUT;
-    call.x = input->dx;
-    call.mode = input->mode;
-    call.weights = weights->values;
-    call.packed = take(&call.scratch, state->plan.schedules[DC_BACKWARD_INPUT].packed);
-    dc_nhwc()->run(&call);
+    dc_nhwc()->stream(stream);
+    if (!before) return;
+    add_parts(before, stream->input_sums, parts);
+    memcpy(after_constants(before), stream->input_sums, (size_t)sums_floats(before, 1) * sizeof(float));
 }
 
 static dc_status backward(const dc_op *op) {
     const convolution *state = op->state;
-    float *scratch = op->scratch, *kept = op->kept;
-    constants c = take_constants(op, &kept);
-    gradient_job job = {.op = op, .sums = take_sums(op, &scratch, state->sweep_parts)};
-    dc_unfinish *step = &job.step;
-    *step = (dc_unfinish){.finish = finish_of(op, c), .mean = c.mean, .dy = op->dy};
-    step->z = state->keeps_z ? own_map(op, kept) : op->dy; /* without z, the sum that reads it goes unused */
-    /* A folded shortcut's source gets dy, so dz needs other memory. */
-    step->dz = op->folded_shortcut ? own_map(op, op->backward_map) : op->dy;
-    step->g = step->finish.adds_first ? op->dy : step->dz;
-
-    sweep(op, deactivate_part, &job);
-    add_parts(op, job.sums, state->sweep_parts);
-    add_small_gradients(op, job.sums, c);
-    if (state->measures) {
-        denormalise(&job, c, &scratch);
-    } else if (step->g.data != step->dz.data) { /* a copy, as batch norm with no offset or slope */
-        memset(job.sums, 0, (size_t)sums_floats(op, 1) * sizeof(float));
-        denormalise(&job, c, &scratch);
+    float *scratch = op->scratch;
+    constants c = lasting_constants(op);
+    gradient_job job = {.op = op, .step = unfinish_of(op), .sums = (double *)after_constants(op)};
+    if (!op->leaves_activation) {
+        job.sums = take_sums(op, &scratch, state->sweep_parts);
+        sweep(op, deactivate_part, &job);
+        add_parts(op, job.sums, state->sweep_parts);
     }
+    add_small_gradients(op, job.sums, c);
+    bool has_second_step = measures(op) || job.step.g.data != job.step.dz.data;
+    if (has_second_step) prepare_second_step(&job, c, &scratch);
+    if (has_second_step && !state->streams) sweep(op, denormalise_part, &job);
     if (op->folded_shortcut) pass_to_shortcut(op);
-    run_products(op, step->dz, scratch);
+
+    dc_nhwc_stream calls = {.dw = call_of(op, DC_BACKWARD_WEIGHTS, job.step.dz),
+                            .dx = call_of(op, DC_BACKWARD_INPUT, job.step.dz)};
+    calls.dx.packed = take(&scratch, state->plan.schedules[DC_BACKWARD_INPUT].packed);
+    calls.dw.scratch = calls.dx.scratch = scratch;
+    if (state->streams) {
+        stream_products(op, &calls, has_second_step ? &job.step : NULL, scratch);
+        return DC_OK;
+    }
+    if (makes_weight_gradient(op)) dc_nhwc()->run(&calls.dw);
+    if (calls.dx.x.data) dc_nhwc()->run(&calls.dx);
     return DC_OK;
 }
 

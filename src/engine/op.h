@@ -18,7 +18,10 @@ typedef struct dc_op {
     const dc_graph *graph;
     const dc_description *layer;
     const dc_description *folded_shortcut; /* that a channels-last convolution also runs, or null */
-    int index;                             /* of the layer */
+    /* A channels-last convolution may leave its batch norm and activation to the one that alone reads it. */
+    bool leaves_activation;
+    const struct dc_op *activates; /* the step that has left them to this one, or null */
+    int index;                     /* of the layer */
     int input_count;
     dc_op_input *inputs; /* in the order of dc_edge(); for a later part of a layer, the part before */
     dc_map y, dy;        /* the backward pass may use up dy */

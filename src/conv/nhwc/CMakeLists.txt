@@ -1,3 +1,3 @@
 darkconv_component(dc_nhwc
   SOURCES costs.c families.c product.c schedules.c
-  KERNELS depthwise.c finish.c kernels.c multiply.c results.c tiles.c weight_gradient.c weights.c windows.c)
+  KERNELS depthwise.c depthwise_blocks.c finish.c kernels.c multiply.c results.c tiles.c weight_gradient.c weights.c windows.c)

@@ -2,8 +2,8 @@
 #ifndef DC_CONV_NHWC_CELLS_H
 #define DC_CONV_NHWC_CELLS_H
 
+#include "conv/nhwc/finish.h"
 #include "conv/nhwc/product.h"
-#include "simd/vec.h"
 
 #define dc_gather_cells DC_ISA(dc_gather_cells)
 #define dc_scatter_cells DC_ISA(dc_scatter_cells)
@@ -27,6 +27,8 @@ static inline dc_matrices dc_source_rows(const dc_nhwc_product *p, dc_range cell
     if (dc_source_in_place(p)) return dc_pixels_from(&p->source.map, cells.first);
     if (p->schedule->method == DC_WINOGRAD)
         dc_read_tiles(&p->source, cells, (dc_range){0, p->source.map.channels}, room);
+    else if (p->schedule->method == DC_POINTWISE)
+        dc_activate_into(p->call->input_finish, &p->source.map, cells, room.data, room.row_step);
     else
         dc_gather_cells(p, cells, room);
     return room;

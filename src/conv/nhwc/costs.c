@@ -69,6 +69,7 @@ static void count_source(dc_costs *c, const dc_nhwc_product *p, const sizes *z, 
     double taps = (double)(p->source.y.taps * p->source.x.taps), cells = times * z->cells;
     double vectors = z->groups * (double)dc_ceil_div(p->source.channels, p->lanes);
     if (p->schedule->method == DC_GATHERED) c->gathered += cells * taps * (vectors + 2 * z->groups);
+    if (p->call->plan->activates_input) c->gathered += cells * vectors;
     if (p->schedule->method == DC_PLANAR) c->gathered += cells * z->depth / z->lanes * 2;
     if (p->schedule->method != DC_WINOGRAD) return;
     c->image_point += cells * z->points * vectors * sqrt(z->points) / 8;

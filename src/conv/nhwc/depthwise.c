@@ -1,127 +1,9 @@
-/* Convolutions with one channel and one filter in each group. Packed weights are [tap, channel], and so are each
- * task's sums of the weight gradient. A task is some rows of the map that the pass walks: y, or dx.
- *
- * 3x3 and 5x5 kernels that keep or halve the size go a block of pixels at a time, which loads each input once for all
- * the taps in a row. Any other goes a pixel at a time. */
+#include "conv/nhwc/depthwise.h"
+
 #include "base/parallel.h"
 #include "conv/nhwc/finish.h"
 #include "conv/nhwc/passes.h"
 #include "simd/transpose.h"
-
-enum { WIDEST = 8, LARGEST = 5 };
-
-/* One row of the walked map, and the rows of the other map that meet it. */
-typedef struct row {
-    const dc_nhwc_call *call;
-    const dc_finish *finish; /* one that dc_finishes_in_registers(), or null */
-    ptrdiff_t pixel;         /* the row's first */
-    float *own;
-    ptrdiff_t own_pitch, other_pitch, other_width, channels, tap_step;
-    int count;
-    const float *others[LARGEST];
-    float *taps[LARGEST]; /* the first tap of the kernel's row that joins them */
-} row;
-
-/* Which column of the other map meets pixel i of a block through tap t, counted from the block's own corner. An input
- * gradient's block starts at an even pixel. */
-DC_INLINE bool meets(int size, int stride, bool reversed, int i, int t, int column) {
-    return reversed ? column * stride + t - size / 2 == i : i * stride + t - size / 2 == column;
-}
-
-/* `count` blocks of `width` pixels from pixel x on. */
-DC_INLINE void blocks(int size, int stride, dc_pass pass, int width, const row *r, ptrdiff_t x, ptrdiff_t count) {
-    const bool reversed = pass == DC_BACKWARD_INPUT;
-    const int reach = size / 2, first = reversed ? -(reach / stride) : -reach;
-    const int last = reversed ? (width - 1 + reach) / stride : (width - 1) * stride + reach;
-    const int last_inside = reversed ? (width - 1) / stride : (width - 1) * stride;
-    const ptrdiff_t pitch = r->other_pitch, own_pitch = r->own_pitch, tap_step = r->tap_step;
-    for (; count > 0; count--, x += width) {
-        const ptrdiff_t corner = reversed ? x / stride : x * stride, room = r->other_width - corner;
-        for (ptrdiff_t c = 0; c < r->channels; c += DC_LANES) {
-            float *own = r->own + x * own_pitch + c;
-            dc_vec pixels[WIDEST], taps[LARGEST];
-            DC_UNROLL
-            for (int i = 0; i < width; i++)
-                pixels[i] = pass == DC_BACKWARD_WEIGHTS ? dc_vload(own + i * own_pitch) : dc_vzero();
-            for (int k = 0; k < r->count; k++) {
-                float *kernel = r->taps[k] + c;
-                DC_UNROLL
-                for (int t = 0; t < size; t++)
-                    taps[t] = pass == DC_BACKWARD_WEIGHTS ? dc_vzero() : dc_vload(kernel + t * tap_step);
-                const float *other = r->others[k] + (corner + first) * pitch + c;
-                DC_UNROLL
-                for (int column = first; column <= last; column++, other += pitch) {
-                    DC_ONE_POINTER(other);
-                    if ((column < 0 && column < -corner) || (column > last_inside && column >= room)) continue;
-                    dc_vec value = dc_vload(other);
-                    DC_UNROLL
-                    for (int t = 0; t < size; t++) {
-                        DC_UNROLL
-                        for (int i = 0; i < width; i++) {
-                            if (!meets(size, stride, reversed, i, t, column)) continue;
-                            if (pass == DC_BACKWARD_WEIGHTS)
-                                taps[t] += value * pixels[i];
-                            else
-                                pixels[i] += value * taps[t];
-                        }
-                    }
-                }
-                if (pass != DC_BACKWARD_WEIGHTS) continue;
-                DC_UNROLL
-                for (int t = 0; t < size; t++)
-                    dc_vstore(kernel + t * tap_step, dc_vload(kernel + t * tap_step) + taps[t]);
-            }
-            if (pass == DC_BACKWARD_WEIGHTS) continue;
-            dc_vectors results = {pixels, width, 1, r->channels - c};
-            if (reversed && r->call->mode == DC_ACCUMULATE) dc_add_to_vectors(results, own, own_pitch);
-            if (!reversed && r->finish) dc_finish_vectors(r->finish, results, r->pixel + x, c);
-            dc_store_vectors(results, own, own_pitch);
-        }
-    }
-}
-
-typedef void kernel(const row *r, ptrdiff_t x, ptrdiff_t count);
-
-// clang-format off
-#define EACH_WIDTH(X, size, stride, pass)                                                                              \
-    X(size, stride, pass, 1) X(size, stride, pass, 2) X(size, stride, pass, 4) X(size, stride, pass, 5)                \
-    X(size, stride, pass, 6) X(size, stride, pass, 7) X(size, stride, pass, 8)
-#define EACH_PASS(X, size, stride)                                                                                     \
-    EACH_WIDTH(X, size, stride, DC_FORWARD) EACH_WIDTH(X, size, stride, DC_BACKWARD_INPUT)                             \
-    EACH_WIDTH(X, size, stride, DC_BACKWARD_WEIGHTS)
-#define EACH_KERNEL(X) EACH_PASS(X, 3, 1) EACH_PASS(X, 3, 2) EACH_PASS(X, 5, 1) EACH_PASS(X, 5, 2)
-// clang-format on
-
-#define DEFINE(size, stride, pass, width)                                                                              \
-    static void blocks_##size##_##stride##_##pass##_##width(const row *r, ptrdiff_t x, ptrdiff_t count) {              \
-        blocks(size, stride, pass, width, r, x, count);                                                                \
-    }
-EACH_KERNEL(DEFINE)
-
-#define LIST(size, stride, pass, width)                                                                                \
-    [(size) / 2 - 1][(stride)-1][pass][width] = blocks_##size##_##stride##_##pass##_##width,
-static kernel *const kernels[2][2][DC_PASS_COUNT][WIDEST + 1] = {EACH_KERNEL(LIST)};
-
-static bool has_blocks(const dc_geometry *g) {
-    ptrdiff_t size = g->x.taps;
-    return DC_LANES > 1 && (size == 3 || size == 5) && g->y.taps == size && g->x.tap_step == 1 && g->x.step <= 2 &&
-           g->x.origin == -(size / 2);
-}
-
-/* The widest blocks, and then two of about one width, since a narrow block waits on its additions. */
-static void run_blocks(const row *r, ptrdiff_t width) {
-    const dc_geometry *g = &r->call->plan->geometry;
-    kernel *const *by_width = kernels[g->x.taps / 2 - 1][g->x.step - 1][r->call->pass];
-    bool in_pairs = r->call->pass == DC_BACKWARD_INPUT && g->x.step == 2;
-    ptrdiff_t whole = width % WIDEST ? dc_max(width / WIDEST - 1, 0) : width / WIDEST;
-    if (whole) by_width[WIDEST](r, 0, whole);
-    for (ptrdiff_t x = whole * WIDEST, block; x < width; x += block) {
-        block = width - x;
-        if (block > WIDEST) block = dc_round_up((block + 1) / 2, in_pairs ? 2 : 1);
-        if (block == 3) block = 2;
-        by_width[block](r, x, 1);
-    }
-}
 
 /* The position in the other map that a tap joins to this one, or -1. */
 static ptrdiff_t other_position(const dc_axis *axis, bool reversed, ptrdiff_t position, ptrdiff_t tap) {
@@ -132,7 +14,8 @@ static ptrdiff_t other_position(const dc_axis *axis, bool reversed, ptrdiff_t po
     return distance < 0 || distance % axis->step || distance / axis->step >= axis->cells ? -1 : distance / axis->step;
 }
 
-static void run_pixels(const row *r, const dc_map *other, ptrdiff_t image, ptrdiff_t y, ptrdiff_t width, float *taps) {
+static void run_pixels(const dc_depthwise_row *r, const dc_map *other, ptrdiff_t image, ptrdiff_t y, ptrdiff_t width,
+                       float *taps) {
     const dc_geometry *g = &r->call->plan->geometry;
     bool reversed = r->call->pass == DC_BACKWARD_INPUT, sums = r->call->pass == DC_BACKWARD_WEIGHTS;
     for (ptrdiff_t x = 0; x < width; x++) {
@@ -166,39 +49,112 @@ static float *sums_of(const dc_nhwc_call *call, ptrdiff_t part) {
     return dc_own_scratch(call, part / each) + part % each * tap_count(g) * dc_staggered(g->groups);
 }
 
-static void run_part(const void *context, ptrdiff_t part) {
+/* Gives a map's rows. Where the map is x before its activation, or the gradient before batch norm, it works each row
+ * out once and keeps the last few. */
+typedef struct rows {
+    const dc_map *map;
+    const dc_finish *finish;
+    const dc_unfinish *unfinish;
+    float *cache;
+    ptrdiff_t pitch, slots, slot_floats, held[DC_MOST_BLOCK_TAPS];
+} rows;
+
+/* Takes its cache, if it needs one, off the front of `room`. */
+static rows rows_of(const dc_geometry *g, const dc_map *map, const dc_finish *finish, const dc_unfinish *unfinish,
+                    float **room) {
+    rows r = {.map = map, .finish = finish, .unfinish = unfinish, .pitch = map->pitch, .held = {-1, -1, -1, -1, -1}};
+    if (!finish && !unfinish) return r;
+    r.cache = *room;
+    r.pitch = dc_pitch_for(map->channels);
+    r.slots = g->y.taps;
+    r.slot_floats = dc_row_cache_floats(g, map->width) / r.slots;
+    *room += dc_row_cache_floats(g, map->width);
+    return r;
+}
+
+/* Rows count through the batch. */
+static float *row_at(rows *r, ptrdiff_t index) {
+    dc_range pixels = {index * r->map->width, r->map->width};
+    if (!r->cache) return r->map->data + pixels.first * r->pitch;
+    float *row = r->cache + index % r->slots * r->slot_floats;
+    if (r->held[index % r->slots] == index) return row;
+    r->held[index % r->slots] = index;
+    if (r->finish)
+        dc_activate_into(r->finish, r->map, pixels, row, r->pitch);
+    else
+        dc_denormalise_into(r->unfinish, pixels, row, r->pitch);
+    return row;
+}
+
+static void run_row(const dc_nhwc_call *call, rows *own, rows *other, ptrdiff_t index, ptrdiff_t part) {
+    const dc_geometry *g = &call->plan->geometry;
+    bool in_blocks = dc_depthwise_has_blocks(g);
+    dc_matrix taps = packed_taps(g, call->pass == DC_BACKWARD_WEIGHTS ? sums_of(call, part) : call->packed);
+    ptrdiff_t image = index / own->map->height, y = index % own->map->height, width = own->map->width;
+    dc_depthwise_row r;
+    r.call = call;
+    r.finish = in_blocks && dc_finishes_in_registers(&call->finish) ? &call->finish : NULL;
+    r.pixel = index * width;
+    r.own = row_at(own, index);
+    r.own_pitch = own->pitch;
+    r.other_pitch = other->pitch;
+    r.other_width = other->map->width;
+    r.channels = dc_padded(g->groups);
+    r.tap_step = taps.pitch;
+    r.count = 0;
+    for (ptrdiff_t i = 0; in_blocks && i < g->y.taps; i++) {
+        ptrdiff_t at = other_position(&g->y, call->pass == DC_BACKWARD_INPUT, y, i);
+        if (at < 0) continue;
+        r.others[r.count] = row_at(other, image * other->map->height + at);
+        r.taps[r.count++] = taps.data + i * g->x.taps * taps.pitch;
+    }
+    if (in_blocks)
+        dc_depthwise_blocks(&r, width);
+    else
+        run_pixels(&r, other->map, image, y, width, taps.data);
+    if (call->pass == DC_FORWARD && !r.finish)
+        dc_finish_patch(&call->finish, own->map, (dc_patch){r.pixel, width, 1, {0, g->groups}}, part);
+}
+
+/* A task's rows of the map that the pass walks. A weight gradient's sums start from zero. */
+static dc_range start_part(const dc_nhwc_call *call, const dc_map *own, ptrdiff_t part) {
+    dc_matrix taps = packed_taps(&call->plan->geometry, NULL);
+    if (call->pass == DC_BACKWARD_WEIGHTS)
+        memset(sums_of(call, part), 0, (size_t)(taps.rows * taps.pitch) * sizeof(float));
+    return dc_part((dc_range){0, own->batch * own->height}, 1, call->plan->schedules[call->pass].cell_parts, part);
+}
+
+static void run_parts(const void *context, int worker, dc_queue *queue) {
     const dc_nhwc_call *call = context;
     const dc_geometry *g = &call->plan->geometry;
-    bool reversed = call->pass == DC_BACKWARD_INPUT, in_blocks = has_blocks(g);
-    const dc_map *own = reversed ? &call->x : &call->y, *other = reversed ? &call->y : &call->x;
-    dc_matrix taps = packed_taps(g, call->pass == DC_BACKWARD_WEIGHTS ? sums_of(call, part) : call->packed);
-    if (call->pass == DC_BACKWARD_WEIGHTS) memset(taps.data, 0, (size_t)(taps.rows * taps.pitch) * sizeof(float));
-    row r = {.call = call,
-             .finish = in_blocks && dc_finishes_in_registers(&call->finish) ? &call->finish : NULL,
-             .own_pitch = own->pitch,
-             .other_pitch = other->pitch,
-             .other_width = other->width,
-             .channels = dc_padded(g->groups),
-             .tap_step = taps.pitch};
-    dc_range rows =
-        dc_part((dc_range){0, own->batch * own->height}, 1, call->plan->schedules[call->pass].cell_parts, part);
-    for (ptrdiff_t index = rows.first; index < rows.first + rows.count; index++) {
-        ptrdiff_t image = index / own->height, y = index % own->height;
-        r.pixel = index * own->width;
-        r.own = own->data + r.pixel * own->pitch;
-        r.count = 0;
-        for (ptrdiff_t i = 0; in_blocks && i < g->y.taps; i++) {
-            ptrdiff_t at = other_position(&g->y, reversed, y, i);
-            if (at < 0) continue;
-            r.others[r.count] = dc_map_pixel(other, image, at, 0);
-            r.taps[r.count++] = taps.data + i * g->x.taps * taps.pitch;
+    float *room = dc_own_scratch(call, worker);
+    rows x = rows_of(g, &call->x, call->input_finish, NULL, &room), y = rows_of(g, &call->y, NULL, NULL, &room);
+    rows *own = call->pass == DC_BACKWARD_INPUT ? &x : &y, *other = own == &x ? &y : &x;
+    for (ptrdiff_t part; (part = dc_take(queue)) >= 0;) {
+        dc_range mine = start_part(call, own->map, part);
+        for (ptrdiff_t i = mine.first; i < mine.first + mine.count; i++) run_row(call, own, other, i, part);
+    }
+}
+
+/* Each row of dz gives its share of the weight gradient, and then the rows of dx that start at it. */
+static void stream_parts(const void *context, int worker, dc_queue *queue) {
+    const dc_nhwc_stream *s = context;
+    const dc_geometry *g = &s->dw.plan->geometry;
+    ptrdiff_t sums =
+        dc_parts_each(&s->dw.plan->schedules[DC_BACKWARD_WEIGHTS]) * tap_count(g) * dc_staggered(g->groups);
+    float *room = dc_own_scratch(&s->dw, worker) + sums;
+    rows x = rows_of(g, &s->dw.x, s->dw.input_finish, NULL, &room), dz = rows_of(g, &s->dw.y, NULL, s->output, &room);
+    rows dx = rows_of(g, &s->dx.x, NULL, NULL, &room);
+    for (ptrdiff_t part; (part = dc_take(queue)) >= 0;) {
+        dc_range mine = start_part(&s->dw, &s->dw.y, part);
+        for (ptrdiff_t i = mine.first; i < mine.first + mine.count; i++) {
+            run_row(&s->dw, &dz, &x, i, part);
+            ptrdiff_t top = i / g->y.cells * g->y.extent, first = i % g->y.cells * g->y.step;
+            for (ptrdiff_t y = first; s->dx.x.data && y < dc_min(first + g->y.step, g->y.extent); y++) {
+                run_row(&s->dx, &dx, &dz, top + y, part);
+                dc_deactivate_input(s, (dc_range){(top + y) * g->x.extent, g->x.extent}, part);
+            }
         }
-        if (in_blocks)
-            run_blocks(&r, own->width);
-        else
-            run_pixels(&r, other, image, y, own->width, taps.data);
-        if (call->pass == DC_FORWARD && !r.finish)
-            dc_finish_patch(&call->finish, own, (dc_patch){r.pixel, own->width, 1, {0, g->groups}}, part);
     }
 }
 
@@ -211,10 +167,8 @@ void dc_pack_depthwise(const dc_nhwc_call *call) {
     dc_transpose(kernels_of(call), packed_taps(&call->plan->geometry, call->packed), DC_OVERWRITE);
 }
 
-void dc_run_depthwise(const dc_nhwc_call *call) {
+static void add_sums(const dc_nhwc_call *call) {
     const dc_nhwc_schedule *s = &call->plan->schedules[call->pass];
-    dc_parallel(s->workers, s->cell_parts, run_part, call);
-    if (call->pass != DC_BACKWARD_WEIGHTS) return;
     dc_matrix sums = packed_taps(&call->plan->geometry, sums_of(call, 0));
     for (ptrdiff_t part = 1; part < s->cell_parts; part++) {
         const float *other = sums_of(call, part);
@@ -222,4 +176,16 @@ void dc_run_depthwise(const dc_nhwc_call *call) {
     }
     sums.columns = call->plan->geometry.groups;
     dc_transpose(sums, kernels_of(call), DC_ACCUMULATE);
+}
+
+void dc_run_depthwise(const dc_nhwc_call *call) {
+    const dc_nhwc_schedule *s = &call->plan->schedules[call->pass];
+    dc_share_out(s->workers, s->cell_parts, run_parts, call);
+    if (call->pass == DC_BACKWARD_WEIGHTS) add_sums(call);
+}
+
+void dc_stream_depthwise(const dc_nhwc_stream *stream) {
+    const dc_nhwc_schedule *s = &stream->dw.plan->schedules[DC_BACKWARD_WEIGHTS];
+    dc_share_out(s->workers, s->cell_parts, stream_parts, stream);
+    add_sums(&stream->dw);
 }

@@ -60,7 +60,7 @@ DC_INLINE void activate_as(dc_activation activation, adding adds, const dc_finis
             cursor in = cursor_in(z, strip, row), out = cursor_in(y, strip, row);
             cursor addend = cursor_in(&f->addend, strip, row);
             for (ptrdiff_t i = 0; i < strip.count; i++) {
-                dc_vec v = take(&in, strip) * scale + shift;
+                dc_vec v = take_far(&in, strip) * scale + shift;
                 if (adds == ADDS_FIRST) v += take(&addend, strip);
                 v = dc_activation_value(activation, v);
                 if (adds == ADDS_LAST) v += take(&addend, strip);

@@ -16,6 +16,36 @@ void dc_denormalise_patch(const dc_unfinish *step, dc_patch patch);
 /* Applies `finish` to results just written to y. `part` picks the sums. */
 void dc_finish_patch(const dc_finish *finish, const dc_map *y, dc_patch patch, ptrdiff_t part);
 
+/* A map that starts at one of its pixels. */
+static inline dc_map dc_from_pixel(dc_map map, ptrdiff_t pixel) {
+    if (map.data) map.data += pixel * map.pitch;
+    return map;
+}
+
+/* These two put some pixels' results in other memory, `pitch` apart. */
+static inline void dc_activate_into(const dc_finish *finish, const dc_map *z, dc_range pixels, float *to,
+                                    ptrdiff_t pitch) {
+    dc_map from = dc_from_pixel(*z, pixels.first);
+    dc_activate_patch(finish, &from, &(dc_map){.data = to, .pitch = pitch},
+                      (dc_patch){0, pixels.count, 1, {0, z->channels}});
+}
+
+static inline void dc_denormalise_into(const dc_unfinish *step, dc_range pixels, float *to, ptrdiff_t pitch) {
+    dc_unfinish part = *step;
+    part.z = dc_from_pixel(step->z, pixels.first);
+    part.g = dc_from_pixel(step->g, pixels.first);
+    part.dz = (dc_map){.data = to, .pitch = pitch};
+    dc_denormalise_patch(&part, (dc_patch){0, pixels.count, 1, {0, step->z.channels}});
+}
+
+/* Applies the first step of the layer before to some pixels of dx, if the stream has it. */
+static inline void dc_deactivate_input(const dc_nhwc_stream *stream, dc_range pixels, ptrdiff_t part) {
+    ptrdiff_t channels = stream->dx.x.channels;
+    if (!stream->input) return;
+    dc_deactivate_patch(stream->input, (dc_patch){pixels.first, pixels.count, 1, {0, channels}},
+                        stream->input_sums + part * 2 * dc_lined(channels));
+}
+
 /* The activations that are cheap enough to apply while results are still in registers. */
 static inline bool dc_finishes_in_registers(const dc_finish *finish) {
     dc_activation a = finish->activation;

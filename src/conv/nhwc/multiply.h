@@ -30,6 +30,10 @@ static inline void dc_list_lines(dc_ahead *ahead, dc_matrix m) {
     ahead->count = count;
 }
 
+static inline dc_matrix dc_pixel_rows(const dc_map *map, dc_range pixels) {
+    return (dc_matrix){map->data + pixels.first * map->pitch, pixels.count, map->channels, map->pitch};
+}
+
 /* Part `index` of a matrix's rows. */
 static inline dc_matrix dc_share_of_rows(dc_matrix m, ptrdiff_t parts, ptrdiff_t index) {
     dc_range rows = dc_part((dc_range){0, m.rows}, 1, parts, index);

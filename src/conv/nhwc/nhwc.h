@@ -31,7 +31,8 @@ typedef struct dc_nhwc_schedule {
     ptrdiff_t cell_parts;           /* tasks along the cells */
     bool by_columns;                /* each block of columns is a task of its own */
     bool shares_source;             /* the workers transform its tiles together, rather than each for itself */
-    bool packs_ahead;               /* all the weights are packed before the pass, rather than a block at a time */
+    bool streams;
+    bool packs_ahead; /* all the weights are packed before the pass, rather than a block at a time */
     bool source_is_far, weights_are_far, result_is_far; /* blocks that leave L2 between uses, and are prefetched */
     ptrdiff_t own_scratch;                              /* floats for each worker */
     ptrdiff_t scratch, packed;                          /* floats; `packed` is 0 unless it packs ahead */
@@ -46,6 +47,7 @@ typedef struct dc_nhwc_plan {
     /* The caller sets these. */
     dc_geometry geometry;
     bool planar_input;
+    bool activates_input; /* see dc_nhwc_call; only where dc_nhwc_can_stream() */
     dc_packing packing;
     dc_algorithm algorithm; /* taken wherever it applies */
     int threads;
@@ -54,6 +56,12 @@ typedef struct dc_nhwc_plan {
 } dc_nhwc_plan;
 
 void dc_nhwc_plan_pass(dc_nhwc_plan *plan, dc_pass pass);
+
+/* A thin layer's training is bound by memory. So it streams: one sweep over its pixels makes dz, both gradients, and
+ * what the layer before needs, each while the last is still in cache. */
+bool dc_nhwc_can_stream(const dc_nhwc_plan *plan);
+/* In place of dc_nhwc_plan_pass() for the two gradients. */
+void dc_nhwc_plan_stream(dc_nhwc_plan *plan, bool has_dx);
 
 const char *dc_nhwc_method_name(const dc_nhwc_schedule *schedule);
 
@@ -78,6 +86,7 @@ typedef struct dc_nhwc_call {
     float *packed;    /* from pack(), where the schedule packs ahead; a backward pass packs its own there */
     dc_write mode;    /* of dx */
     dc_finish finish; /* of y */
+    const dc_finish *input_finish; /* or null. x holds the z of the layer before, and gets this as it is read */
     float *scratch;
     float *own_scratch; /* worker 0's; the next worker's is `own_pitch` further on */
     ptrdiff_t own_pitch;
@@ -98,11 +107,20 @@ typedef struct dc_unfinish {
     dc_map z, dy, g, dz; /* g may be dy, and dz may be g */
 } dc_unfinish;
 
+/* The backward pass of a layer that streams. */
+typedef struct dc_nhwc_stream {
+    dc_nhwc_call dw, dx;       /* the second is left out if its x has no data */
+    const dc_unfinish *output; /* the second step, which makes dz; or null where the calls' y is dz already */
+    const dc_unfinish *input;  /* the first step of the layer before, which is applied to dx; or null */
+    double *input_sums;        /* [dw's cell_parts, 2, channels] */
+} dc_nhwc_stream;
+
 /* One instruction set's passes. */
 typedef struct dc_nhwc_kernels {
     ptrdiff_t lanes, registers;
     void (*pack)(const dc_nhwc_call *call);
     void (*run)(const dc_nhwc_call *call);
+    void (*stream)(const dc_nhwc_stream *stream);
     /* These run on the calling thread. z may be y. */
     void (*activate)(const dc_finish *finish, const dc_map *z, const dc_map *y, dc_patch patch);
     void (*deactivate)(const dc_unfinish *step, dc_patch patch, double *sums);

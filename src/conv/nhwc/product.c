@@ -78,7 +78,8 @@ dc_nhwc_product dc_nhwc_product_of(const dc_nhwc_call *call, const dc_nhwc_sched
 
 /* A copy may run a vector past the end of a row. */
 static dc_matrices source_shape(const dc_nhwc_product *p, ptrdiff_t cells) {
-    if (p->schedule->method == DC_WINOGRAD) return dc_matrices_for(cells, p->groups * p->depth);
+    if (p->schedule->method == DC_WINOGRAD || p->schedule->method == DC_POINTWISE)
+        return dc_matrices_for(cells, p->groups * p->depth);
     if (p->schedule->method == DC_GATHERED) return dc_matrices_for(cells, p->groups * p->depth + DC_LINE_FLOATS);
     dc_matrices transposed = dc_matrices_for(p->depth, cells + DC_LINE_FLOATS);
     return (dc_matrices){.point_step = transposed.point_step, .row_step = 1, .column_step = transposed.row_step};
@@ -112,7 +113,8 @@ static void lay_out_weight_gradient(const dc_nhwc_product *p, dc_nhwc_layout *l)
     const dc_nhwc_schedule *s = p->schedule;
     ptrdiff_t columns = dc_padded(p->groups * p->result.channels);
     if (!dc_source_in_place(p)) place(l, &l->source, source_shape(p, s->cells), p->points, s->by_columns);
-    if (!dc_result_in_place(p)) place(l, &l->result, dc_matrices_for(s->cells, columns), p->points, s->by_columns);
+    if (!dc_result_in_place(p) || s->streams)
+        place(l, &l->result, dc_matrices_for(s->cells, columns), p->points, s->by_columns);
     if (s->by_columns)
         place(l, &l->weights, dc_matrices_for(s->depth, s->panels * s->panel), p->points, false);
     else

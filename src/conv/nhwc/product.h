@@ -36,7 +36,9 @@ dc_nhwc_product dc_nhwc_product_of(const dc_nhwc_call *call, const dc_nhwc_sched
                                    ptrdiff_t phase);
 
 /* Whether a product needs no copy of that side. */
-static inline bool dc_source_in_place(const dc_nhwc_product *p) { return p->schedule->method == DC_POINTWISE; }
+static inline bool dc_source_in_place(const dc_nhwc_product *p) {
+    return p->schedule->method == DC_POINTWISE && !p->call->plan->activates_input;
+}
 static inline bool dc_result_in_place(const dc_nhwc_product *p) {
     return p->schedule->method != DC_WINOGRAD && p->result.y.step == 1 && p->result.x.step == 1;
 }

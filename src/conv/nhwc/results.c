@@ -134,6 +134,7 @@ static far_parts far_parts_of(const job *j, const step *s, const operands *o) {
         far.source = (dc_matrix){o->source.data + group * p->depth + s->depth.first, s->cells.count,
                                  more_groups * p->depth + s->depth.count, o->source.row_step};
     }
+    if (p->call->input_finish && s->block == s->task_blocks.first) far.source = dc_pixel_rows(&p->source.map, s->cells);
     if (schedule->packs_ahead &&
         (schedule->weights_are_far || (s->cell_block == 0 && schedule->cell_parts <= schedule->workers)))
         far.weights = (dc_matrix){o->weights.data, 1, s->panels.count * schedule->depth * schedule->panel, 0};

@@ -1,6 +1,7 @@
 /* Lists the schedules that are worth weighing for a pass, and picks the one with the lowest estimate. */
 #include "conv/nhwc/costs.h"
 
+#include "conv/nhwc/depthwise.h"
 #include "conv/tilings.h"
 #include "simd/isa.h"
 
@@ -25,6 +26,12 @@ typedef struct search {
     dc_schedule_visitor *visit;
     void *context;
 } search;
+
+static bool is_depthwise(const dc_geometry *g) { return g->channels == 1 && g->filters == 1; }
+
+static bool is_pointwise(const dc_geometry *g) {
+    return g->y.taps * g->x.taps * g->y.step * g->x.step == 1 && g->y.origin == 0 && g->x.origin == 0;
+}
 
 static int workers_for(const dc_nhwc_plan *plan, const dc_target_cpu *target) {
     const dc_geometry *g = &plan->geometry;
@@ -146,13 +153,12 @@ void dc_each_schedule(const dc_nhwc_plan *plan, dc_pass pass, const dc_target_cp
     const dc_geometry *g = &plan->geometry;
     const search t = {{.plan = plan, .pass = pass}, target, visit, context};
     dc_nhwc_schedule s = {.method = DC_GATHERED, .workers = workers_for(plan, target)};
-    bool is_pointwise = g->y.taps * g->x.taps * g->y.step * g->x.step == 1 && g->y.origin == 0 && g->x.origin == 0;
     if (plan->planar_input) {
         s.method = DC_PLANAR;
-    } else if (g->channels == 1 && g->filters == 1 && g->y.taps == g->x.taps && g->y.step == g->x.step) {
+    } else if (is_depthwise(g)) {
         offer_depthwise(&t, s);
         return;
-    } else if (is_pointwise) {
+    } else if (is_pointwise(g)) {
         s.method = DC_POINTWISE;
     }
     bool has_tiles = false;
@@ -178,6 +184,8 @@ void dc_use_schedule(dc_nhwc_plan *plan, dc_pass pass, const dc_target_cpu *targ
         ptrdiff_t taps = g->y.taps * g->x.taps * dc_staggered(g->groups);
         s->packed = s->packs_ahead ? taps : 0;
         s->own_scratch = s->packs_ahead ? 0 : taps * dc_parts_each(s);
+        if (plan->activates_input) s->own_scratch += dc_row_cache_floats(g, g->x.extent);
+        if (s->streams) s->own_scratch += dc_row_cache_floats(g, g->x.cells);
         return;
     }
     dc_nhwc_call call = {.plan = plan, .pass = pass};
@@ -201,6 +209,41 @@ void dc_choose_schedule(dc_nhwc_plan *plan, dc_pass pass, const dc_target_cpu *t
     dc_nhwc_schedule best = {.cycles = INFINITY};
     dc_each_schedule(plan, pass, target, keep_fastest, &best);
     dc_use_schedule(plan, pass, target, &best);
+}
+
+bool dc_nhwc_can_stream(const dc_nhwc_plan *plan) {
+    enum { FEWEST_PIXELS_EACH = 192 };
+    const dc_geometry *g = &plan->geometry;
+    dc_target_cpu target = dc_target_for(dc_this_cpu(), dc_nhwc(), plan->threads);
+    if (g->batch * g->y.cells * g->x.cells < FEWEST_PIXELS_EACH * workers_for(plan, &target)) return false;
+    if (plan->planar_input) return true;
+    if (is_depthwise(g)) return dc_depthwise_has_blocks(g);
+    return is_pointwise(g) && g->groups == 1 && (double)dc_weight_floats(g) <= target.l2 / 3;
+}
+
+static void keep_fastest_by_cells(void *context, const dc_nhwc_schedule *schedule, const dc_costs *counts) {
+    if (!schedule->by_columns) keep_fastest(context, schedule, counts);
+}
+
+/* The estimates choose the panels. The blocks are as many pixels as L1 holds, within what the register tiles need. */
+void dc_nhwc_plan_stream(dc_nhwc_plan *plan, bool has_dx) {
+    enum { ROWS_OF_ANY_TILE = 24, FEWEST_CELLS = 48 };
+    const dc_geometry *g = &plan->geometry;
+    dc_target_cpu target = dc_target_for(dc_this_cpu(), dc_nhwc(), plan->threads);
+    for (dc_pass pass = has_dx ? DC_BACKWARD_INPUT : DC_BACKWARD_WEIGHTS; pass <= DC_BACKWARD_WEIGHTS; pass++) {
+        dc_nhwc_schedule s = {.cycles = INFINITY};
+        dc_each_schedule(plan, pass, &target, keep_fastest_by_cells, &s);
+        s.streams = true;
+        if (s.method != DC_DEPTHWISE && pass == DC_BACKWARD_INPUT) {
+            s.packs_ahead = true;
+            s.panels = dc_ceil_div(dc_padded(g->channels), s.panel);
+            s.depth = g->filters;
+        } else if (s.method != DC_DEPTHWISE) {
+            ptrdiff_t cells = (ptrdiff_t)target.l1 / (dc_filter_floats(g) + g->filters);
+            s.cells = dc_max(dc_min(cells, DC_LONGEST_RUN) / ROWS_OF_ANY_TILE * ROWS_OF_ANY_TILE, FEWEST_CELLS);
+        }
+        dc_use_schedule(plan, pass, &target, &s);
+    }
 }
 
 void dc_nhwc_plan_pass(dc_nhwc_plan *plan, dc_pass pass) {

@@ -9,6 +9,8 @@ typedef struct job {
     const dc_nhwc_product *product;
     dc_nhwc_layout layout;
     ptrdiff_t depth_blocks, blocks;
+    const dc_nhwc_stream *stream;
+    const dc_nhwc_product *dx;
     /* By columns: the present cells. */
     dc_range cells;
     dc_matrices source, result;
@@ -21,7 +23,8 @@ typedef struct block {
     ptrdiff_t cells;
     dc_write mode;
     bool far_source, far_result, far_sums; /* to be prefetched */
-    dc_matrix gradient;                    /* its weights, to be prefetched too; may have no rows */
+    dc_matrix later[2];                    /* more to prefetch */
+    int later_count;
 } block;
 
 /* Lists what a run of cells needs at one point. Past the last point come the cells after the block's. */
@@ -62,7 +65,8 @@ static void multiply_block(const dc_nhwc_product *p, const block *b) {
                 list_run(&ahead, p, b, point, (dc_range){cell + m.depth, run});
             else if (point + 1 < p->points)
                 list_run(&ahead, p, b, point + 1, (dc_range){0, run});
-            if (b->gradient.rows) dc_list_lines(&ahead, dc_share_of_rows(b->gradient, p->points * runs, done));
+            for (int i = 0; i < b->later_count; i++)
+                dc_list_lines(&ahead, dc_share_of_rows(b->later[i], p->points * runs, done));
             prefetcher = dc_prefetcher_for(&ahead, tiles, m.depth);
 
             const float *source = b->source.data + point * b->source.point_step + cell * m.a_depth;
@@ -98,7 +102,8 @@ static void make_blocks(const void *context, int worker, dc_queue *queue) {
     const dc_nhwc_product *p = j->product;
     for (ptrdiff_t task; (task = dc_take(queue)) >= 0;) {
         block b = nth_block(j, task);
-        b.gradient = dc_weights_of(p, b.panels, b.depth);
+        b.later[0] = dc_weights_of(p, b.panels, b.depth);
+        b.later_count = b.later[0].rows > 0;
         b.far_source = p->schedule->source_is_far;
         b.far_result = p->schedule->result_is_far || b.depth.first == 0;
         b.far_sums = p->schedule->weights_are_far && p->points > 1;
@@ -147,28 +152,88 @@ static dc_matrices sums_of(const job *j, ptrdiff_t part) {
     return sums;
 }
 
+static block whole_block(const job *j, int worker, ptrdiff_t part, dc_range cells) {
+    const dc_nhwc_product *p = j->product;
+    return (block){.panels = {0, p->panels},
+                   .depth = {0, p->depth},
+                   .sums = sums_of(j, part),
+                   .source = dc_source_rows(p, cells, dc_block_in(p, &j->layout.source, worker)),
+                   .result = dc_block_in(p, &j->layout.result, worker),
+                   .cells = cells.count};
+}
+
+static void sum_cells(const job *j, block *b, dc_range cells) {
+    const dc_nhwc_product *p = j->product;
+    b->far_source = p->points > 1 ? p->schedule->source_is_far : dc_source_in_place(p);
+    b->far_result = p->points == 1 || p->schedule->result_is_far;
+    b->far_sums = p->points > 1 && p->schedule->weights_are_far;
+    if (dc_result_in_place(p))
+        b->result = dc_pixels_from(&p->result.map, cells.first);
+    else
+        dc_read_tiles(&p->result, cells, (dc_range){0, p->result.map.channels}, b->result);
+    multiply_block(p, b);
+}
+
+/* The input gradient's packed weights are one block. */
+static void make_input_gradient(const dc_nhwc_product *p, dc_matrices dz, dc_range cells, const dc_ahead *ahead) {
+    const dc_nhwc_schedule *s = p->schedule;
+    ptrdiff_t tiles = p->panels * dc_ceil_div(cells.count, dc_panel_rows(s->panel, DC_LANES, DC_REGISTERS));
+    dc_prefetcher prefetcher = dc_prefetcher_for(ahead, tiles, p->depth);
+    dc_matrices dx = dc_pixels_from(&p->result.map, cells.first);
+    dc_panel_product m = {.b = p->call->packed,
+                          .a_row = dz.row_step,
+                          .a_depth = 1,
+                          .b_row = s->panel,
+                          .c_row = dx.row_step,
+                          .rows = cells.count,
+                          .depth = p->depth,
+                          .mode = p->call->mode,
+                          .prefetcher = &prefetcher};
+    dc_panel_cursor panel = dc_panel_at(p, 0);
+    for (ptrdiff_t i = 0; i < p->panels; i++, dc_next_panel(p, &panel), m.b += s->depth * s->panel) {
+        m.a = dz.data + panel.group * p->depth;
+        m.c = dx.data + panel.channel;
+        m.columns = panel.columns;
+        dc_multiply_panel(&m);
+    }
+}
+
+/* The two products share the prefetching of the next cells' four maps. */
+static void stream_cells(const job *j, block *b, dc_range cells, ptrdiff_t part) {
+    const dc_nhwc_product *p = j->product;
+    const dc_unfinish *output = j->stream->output;
+    dc_range next = {cells.first + cells.count, cells.count};
+    if (output)
+        dc_denormalise_into(output, cells, b->result.data, b->result.row_step);
+    else
+        b->result = dc_pixels_from(&p->result.map, cells.first);
+    b->later[b->later_count++] = dc_pixel_rows(output ? &output->z : &p->result.map, next);
+    if (j->dx) b->later[b->later_count++] = dc_pixel_rows(&j->dx->result.map, next);
+    multiply_block(p, b);
+    if (!j->dx) return;
+
+    dc_ahead ahead;
+    ahead.count = 0;
+    dc_list_lines(&ahead, dc_pixel_rows(&p->source.map, next));
+    if (output) dc_list_lines(&ahead, dc_pixel_rows(&output->g, next));
+    make_input_gradient(j->dx, b->result, cells, &ahead);
+    dc_deactivate_input(j->stream, cells, part);
+}
+
 static void sum_parts(const void *context, int worker, dc_queue *queue) {
     const job *j = context;
     const dc_nhwc_product *p = j->product;
     for (ptrdiff_t part; (part = dc_take(queue)) >= 0;) {
         dc_range mine = dc_part((dc_range){0, p->cells}, 1, p->schedule->cell_parts, part);
-        for (ptrdiff_t i = 0, count = dc_ceil_div(mine.count, p->schedule->cells); i < count; i++) {
-            dc_range cells = dc_part(mine, 1, count, i);
-            block b = {.panels = {0, p->panels},
-                       .depth = {0, p->depth},
-                       .sums = sums_of(j, part),
-                       .source = dc_source_rows(p, cells, dc_block_in(p, &j->layout.source, worker)),
-                       .result = dc_block_in(p, &j->layout.result, worker),
-                       .cells = cells.count,
-                       .mode = i == 0 ? DC_OVERWRITE : DC_ACCUMULATE};
-            b.far_source = p->points > 1 ? p->schedule->source_is_far : dc_source_in_place(p);
-            b.far_result = p->points == 1 || p->schedule->result_is_far;
-            b.far_sums = p->points > 1 && p->schedule->weights_are_far;
-            if (dc_result_in_place(p))
-                b.result = dc_pixels_from(&p->result.map, cells.first);
+        for (dc_range rest = mine; rest.count > 0;) {
+            dc_range cells = {rest.first, dc_min(rest.count, p->schedule->cells)};
+            block b = whole_block(j, worker, part, cells);
+            b.mode = rest.first == mine.first ? DC_OVERWRITE : DC_ACCUMULATE;
+            if (j->stream)
+                stream_cells(j, &b, cells, part);
             else
-                dc_read_tiles(&p->result, cells, (dc_range){0, p->result.map.channels}, b.result);
-            multiply_block(p, &b);
+                sum_cells(j, &b, cells);
+            rest = dc_after(rest, cells.count);
         }
     }
 }
@@ -195,9 +260,13 @@ static void add_parts(const void *context, ptrdiff_t index) {
     add_block(p, &b);
 }
 
-void dc_run_weight_gradient(const dc_nhwc_product *p) {
+void dc_run_weight_gradient(const dc_nhwc_product *p, const dc_nhwc_stream *stream, const dc_nhwc_product *dx) {
     const dc_nhwc_schedule *s = p->schedule;
-    job j = {.product = p, .layout = dc_nhwc_layout_of(p), .depth_blocks = dc_ceil_div(p->depth, s->depth)};
+    job j = {.product = p,
+             .stream = stream,
+             .dx = dx,
+             .layout = dc_nhwc_layout_of(p),
+             .depth_blocks = dc_ceil_div(p->depth, s->depth)};
     j.blocks = j.depth_blocks * dc_ceil_div(p->panels, s->panels);
     if (s->by_columns) {
         run_by_columns(&j);
