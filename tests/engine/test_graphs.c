@@ -153,6 +153,7 @@ static void expect_parameters(trial *t, subject s) {
             expectation e = {.what = twin_array_names[a], .layer = i, .count = tensor->count};
             e.values = a <= SCALES ? tensor->start : tensor->after;
             e.tolerance = a <= SCALES ? 0 : OUTPUT_TOLERANCE / 10;
+            e.noise = largest(tensor->start, tensor->count) + 0.1; /* the old mean and the new may cancel */
             expect(t, array_of(s, i, a, DC_VALUES), e);
             if (a > SCALES || !t->backward) continue;
             static const char *const names[] = {"weights' gradient", "biases' gradient", "scales' gradient"};
