@@ -148,6 +148,8 @@ def draw(rows: list[Row], path: Path) -> None:
     for (job, found), (ax,) in zip(by_job.items(), axes, strict=True):
         for held_out, label, colour in (False, "tuned on", "#3572a5"), (True, "held out", "#e39b3b"):
             group = [row for row in found if row.case.held_out == held_out]
+            if not group:
+                continue
             bars = ax.barh([str(row.case) for row in group], [row.gain for row in group], color=colour, label=label)
             ax.bar_label(bars, fmt="%.1fx", padding=3)
         ax.axvline(1, color="black", linewidth=1)
