@@ -10,7 +10,7 @@
 #define LOSS_COLOUR "#2563eb"
 #define SCORE_COLOUR "#059669"
 
-enum { WIDTH = 800, LEFT = 64, RIGHT = WIDTH - 28, LOSS_TOP = 76, LOSS_HEIGHT = 230, GAP = 48, SCORE_HEIGHT = 160 };
+enum { WIDTH = 800, LEFT = 64, RIGHT = WIDTH - 28, LOSS_TOP = 76, LOSS_HEIGHT = 230, GAP = 58, SCORE_HEIGHT = 160 };
 
 typedef struct panel {
     FILE *stream;

@@ -64,8 +64,8 @@ static bool belongs_with(const dc_state_header *state, const char *weights) {
     return seen > 0 && (seen == state->seen || seen == state->seen_at_save_before);
 }
 
-dc_status dc_run_find_earlier(const dc_run_files *files, const dc_run_start *start, uint64_t images_in_run,
-                              dc_diagnostics *diagnostics, bool *resume, dc_state_header *header) {
+static dc_status find_state(const dc_run_files *files, const dc_run_start *start, uint64_t images_in_run,
+                            dc_diagnostics *diagnostics, bool *resume, dc_state_header *header) {
     *resume = false;
     if (start->restart || access(files->state, F_OK) != 0) return DC_OK;
     dc_status status = dc_state_read_header(files->state, diagnostics, header);
@@ -80,6 +80,17 @@ dc_status dc_run_find_earlier(const dc_run_files *files, const dc_run_start *sta
                        "to replace it",
                        same_weights ? "another seed" : "other weights", same_weights ? "--seed" : "the weights file");
     return DC_INVALID;
+}
+
+dc_status dc_run_find_earlier(const dc_run_files *files, const dc_run_start *start, uint64_t images_in_run,
+                              dc_diagnostics *diagnostics, bool *resume, dc_state_header *header) {
+    dc_status status = find_state(files, start, images_in_run, diagnostics, resume, header);
+    bool meant = start->restart || (start->weights && same_file(start->weights, files->last));
+    if (status == DC_OK && !*resume && !meant && access(files->last, F_OK) == 0)
+        dc_diagnostics_add(diagnostics, DC_WARNING, "training-state", files->last,
+                           "a new run is starting, and its first save will replace this file of an earlier one. To "
+                           "go on from it, give it as the weights");
+    return status;
 }
 
 void dc_run_write_history(const dc_run_files *files, const dc_history *history, const dc_history_titles *titles,

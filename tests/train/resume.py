@@ -77,7 +77,7 @@ class Resume(Shapes):
         self.assertEqual(self.weights(), resumed)
         self.assertIn("Training", self.train(longest, "--restart").stdout)
         self.assertEqual(self.weights(), resumed)
-        self.train(longest, "--seed", 2)
+        self.assertIn("will replace this file", self.train(longest, "--seed", 2).stderr)
         self.assertNotEqual(self.weights(), resumed)
 
     def test_an_unfinished_run_is_never_replaced_by_mistake(self):

@@ -8,4 +8,4 @@ darkconv_component(dc_images
     LIBS PkgConfig::TURBOJPEG)
 target_include_directories(dc_images SYSTEM PRIVATE ${STB_INCLUDE_DIRS})
 set_property(GLOBAL APPEND PROPERTY DARKCONV_PLUGIN_LIBS ${TURBOJPEG_LINK_LIBRARIES})
-set_source_files_properties(stb.c PROPERTIES COMPILE_OPTIONS "-Wno-unused-function;$<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
+set_source_files_properties(stb.c PROPERTIES COMPILE_OPTIONS -w) # stb draws warnings

@@ -16,8 +16,8 @@ static inline dc_mixing dc_mixing_numbered(int number) {
 
 /* The cfg's keys. */
 typedef struct dc_augmentation {
-    bool detector;
     int classes;
+    bool detector;
     /* Follow a Darknet that was built without OpenCV. For a detector it repeats an image's edge
      * where the other build puts the mean colour, samples from corner to corner, and shifts colours in floats. */
     bool without_opencv;

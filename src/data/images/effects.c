@@ -55,9 +55,10 @@ static int mirrored(int at, int length) {
 
 static void gaussian_weights(int reach, float *weights) {
     float deviation = 0.3F * (float)(reach - 1) + 0.8F, sum = 0;
-    for (int i = -reach; i <= reach; i++) {
-        weights[reach + i] = expf(-(float)i * (float)i / (2 * deviation * deviation));
-        sum += weights[reach + i];
+    for (int i = 0; i <= 2 * reach; i++) {
+        float away = (float)(i - reach) / deviation;
+        weights[i] = expf(-away * away / 2);
+        sum += weights[i];
     }
     for (int i = 0; i <= 2 * reach; i++) weights[i] /= sum;
 }

@@ -149,8 +149,7 @@ static void resample_strip(const dc_view *view, dc_planes out, dc_rectangle stri
     const dc_image *image = view->image;
     const ptrdiff_t plane = (ptrdiff_t)out.width * out.height;
     const ptrdiff_t ahead = (ptrdiff_t)(2 * view->y.per_row) * image->width * image->channels;
-    strip_row row;
-    row.count = dc_round_up(strip.width, DC_LANES);
+    strip_row row = {.count = dc_round_up(strip.width, DC_LANES)};
     for (int y = strip.top; y < strip.top + strip.height; y++) {
         if (y == strip.top || view->x.per_row != 0) find_taps(view->x, image->width, strip.left, y, row.count, &row.x);
         find_taps(view->y, image->height, strip.left, y, row.count, &row.y);

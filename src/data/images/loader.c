@@ -77,8 +77,8 @@ static void ask_for_enough_pixels(dc_loader *loader, int largest_width, int larg
     } else {
         width = height = fmaxf((float)how->min_crop, (float)how->max_crop) * at_least_one(how->aspect);
     }
-    dc_image_set_want_pixels(loader->set, (int)fminf(ceilf(width), DC_MAX_IMAGE_PIXELS),
-                             (int)fminf(ceilf(height), DC_MAX_IMAGE_PIXELS));
+    dc_image_set_want_pixels(loader->set, (int)fminf(ceilf(width), (float)DC_MAX_IMAGE_PIXELS),
+                             (int)fminf(ceilf(height), (float)DC_MAX_IMAGE_PIXELS));
 }
 
 void dc_loader_change(dc_loader *loader, const dc_loader_setup *setup) {
