@@ -4,6 +4,7 @@
 
 #include "layers/head.h"
 #include "layers/pool.h"
+#include "simd/map.h"
 
 #include <stdint.h>
 
@@ -29,6 +30,8 @@ typedef struct dc_span_kernels {
     float (*dot)(const float *a, const float *b, size_t n);
     /* x = draw < probability ? 0 : x / (1 - probability) */
     void (*dropout)(float *x, dc_draws draws, float probability, size_t n);
+    /* The same for channels-last pixels of one image, each of which starts one draw after the last. */
+    void (*dropout_pixels)(const dc_map *map, dc_range pixels, dc_draws draws, float probability);
 } dc_span_kernels;
 
 /* `winners` may be null in a forward pass. */

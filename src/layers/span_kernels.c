@@ -64,9 +64,8 @@ static float sum(const float *x, size_t n) { return total(x, NULL, n); }
 __attribute__((nonnull)) static float dot(const float *a, const float *b, size_t n) { return total(a, b, n); }
 
 /* A draw is a hash of its place, so that threads can start anywhere in the stream. */
-static void dropout(float *x, dc_draws draws, float probability, size_t n) {
+DC_INLINE void drop_run(float *x, dc_draws draws, float probability, float factor, size_t n) {
     const uint32_t spread = 0x9e3779b9U; /* 2^32 over the golden ratio */
-    float factor = 1 / (1 - probability);
     uint32_t place = draws.first * spread;
     uint32_t step = draws.step * spread;
 #pragma omp simd linear(place : step)
@@ -77,6 +76,21 @@ static void dropout(float *x, dc_draws draws, float probability, size_t n) {
     }
 }
 
+static void dropout(float *x, dc_draws draws, float probability, size_t n) {
+    drop_run(x, draws, probability, 1 / (1 - probability), n);
+}
+
+static void dropout_pixels(const dc_map *map, dc_range pixels, dc_draws draws, float probability) {
+    const float factor = 1 / (1 - probability);
+    const ptrdiff_t pitch = map->pitch, channels = map->channels;
+    float *x = map->data + pixels.first * pitch;
+    for (ptrdiff_t i = 0; i < pixels.count; i++, x += pitch, draws.first++) {
+        dc_draws group = draws;
+        for (ptrdiff_t c = 0; c < channels; c += DC_CHANNEL_STEP, group.first += DC_CHANNEL_STEP * draws.step)
+            drop_run(x + c, group, probability, factor, DC_CHANNEL_STEP);
+    }
+}
+
 const dc_span_kernels DC_ISA(dc_span_table) = {.scale = scale,
                                                .blend = blend,
                                                .multiply = multiply,
@@ -84,4 +98,5 @@ const dc_span_kernels DC_ISA(dc_span_table) = {.scale = scale,
                                                .mix = mix,
                                                .sum = sum,
                                                .dot = dot,
-                                               .dropout = dropout};
+                                               .dropout = dropout,
+                                               .dropout_pixels = dropout_pixels};

@@ -213,6 +213,13 @@ dc_costs dc_count_costs(const dc_nhwc_product *p, const dc_target_cpu *target, d
     bool sums = p->call->pass == DC_BACKWARD_WEIGHTS;
     double tasks = sums ? count_weight_gradient(&c, p, target) : count_results(&c, p, target);
     double workers = p->schedule->workers, share = ceil(tasks / workers) / tasks;
+    if (p->schedule->by_columns && p->groups == 1) { /* the last block of columns may be a narrow one */
+        double block = (double)(p->schedule->panels * p->schedule->panel),
+               columns = (double)dc_padded(p->result.channels);
+        double blocks = ceil(columns / block), each = ceil(tasks / workers) * blocks / tasks;
+        share = greater(share, lesser(each * block / columns, share + 0.5 / tasks));
+    }
+    if (p->schedule->panel % DC_LINE_FLOATS && p->group_panels > 1) c.half_line = c.tile_vector + c.kernel_point;
     if (workers == 1) c.fork = c.exchanged = c.shared = 0;
     *busy = 1 / (share * workers);
 #define SHARE(name) c.name *= share;

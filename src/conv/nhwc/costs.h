@@ -11,6 +11,7 @@
     X(load)          /* loads in the register tile's loop */                                                           \
     X(tile)          /* register tiles */                                                                              \
     X(tile_vector)   /* vectors that they store */                                                                     \
+    X(half_line)     /* vectors stored to panels that end within a cache line */                                       \
     X(panel)         /* calls of the kernel */                                                                         \
     X(block)         /* blocks of a product */                                                                         \
     X(fork)          /* times that the workers start and stop together */                                              \

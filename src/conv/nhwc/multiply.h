@@ -40,6 +40,11 @@ static inline dc_matrix dc_share_of_rows(dc_matrix m, ptrdiff_t parts, ptrdiff_t
     return (dc_matrix){m.data + rows.first * m.pitch, rows.count, m.columns, m.pitch};
 }
 
+/* A list serves enough points to be worth the making, given the steps of the kernel's loop in each. */
+static inline ptrdiff_t dc_points_in_a_list(const dc_nhwc_product *p, ptrdiff_t steps) {
+    return dc_min(dc_ceil_div(1024, dc_max(steps, 1)), dc_min(p->points, 9));
+}
+
 /* What is left of a list, and how much of it each register tile asks for. */
 typedef struct dc_prefetcher {
     const float *const *next, *const *end;

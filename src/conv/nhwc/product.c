@@ -81,7 +81,7 @@ static dc_matrices source_shape(const dc_nhwc_product *p, ptrdiff_t cells) {
     if (p->schedule->method == DC_WINOGRAD || p->schedule->method == DC_POINTWISE)
         return dc_matrices_for(cells, p->groups * p->depth);
     if (p->schedule->method == DC_GATHERED) return dc_matrices_for(cells, p->groups * p->depth + DC_LINE_FLOATS);
-    dc_matrices transposed = dc_matrices_for(p->depth, cells + DC_LINE_FLOATS);
+    dc_matrices transposed = dc_matrices_for(p->depth, cells);
     return (dc_matrices){.point_step = transposed.point_step, .row_step = 1, .column_step = transposed.row_step};
 }
 

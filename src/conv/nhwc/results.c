@@ -147,14 +147,19 @@ static far_parts far_parts_of(const job *j, const step *s, const operands *o) {
     return far;
 }
 
-static void list_point(dc_ahead *ahead, far_parts far, const operands *o, ptrdiff_t point) {
-    if (far.source.rows) far.source.data += point * o->source.point_step, dc_list_lines(ahead, far.source);
-    if (far.weights.rows) far.weights.data += point * o->weights.point_step, dc_list_lines(ahead, far.weights);
-    if (far.result.rows) far.result.data += point * o->result.point_step, dc_list_lines(ahead, far.result);
-    if (far.addend.rows) dc_list_lines(ahead, far.addend);
+DC_INLINE void list_moved(dc_ahead *ahead, const dc_matrix *m, ptrdiff_t distance) {
+    if (m->rows) dc_list_lines(ahead, (dc_matrix){m->data + distance, m->rows, m->columns, m->pitch});
 }
 
-/* While one point is multiplied, the next point's matrices are prefetched, and a share of the next weights to pack. */
+static void list_point(dc_ahead *ahead, const far_parts *far, const operands *o, ptrdiff_t point) {
+    list_moved(ahead, &far->source, point * o->source.point_step);
+    list_moved(ahead, &far->weights, point * o->weights.point_step);
+    list_moved(ahead, &far->result, point * o->result.point_step);
+    list_moved(ahead, &far->addend, 0);
+}
+
+/* While a few points are multiplied, the next points' matrices are prefetched, and a share of the next weights to pack.
+ */
 static void multiply(const job *j, int worker, const step *now, const operands *o, const step *next) {
     const dc_nhwc_product *p = j->product;
     const dc_nhwc_schedule *s = p->schedule;
@@ -179,16 +184,18 @@ static void multiply(const job *j, int worker, const step *now, const operands *
     if (in_place && completes && dc_finishes_in_registers(&p->call->finish)) m.finish = &p->call->finish;
     ptrdiff_t tiles = dc_ceil_div(m.rows, j->tile_rows) * now->panels.count;
     dc_panel_cursor first = dc_panel_at(p, now->panels.first);
+    ptrdiff_t at_once = dc_points_in_a_list(p, tiles * m.depth), lists = dc_ceil_div(p->points, at_once);
     dc_ahead ahead;
-    for (ptrdiff_t point = 0; point < p->points; point++) {
-        ahead.count = 0;
-        if (point + 1 < p->points)
-            list_point(&ahead, far, o, point + 1);
-        else
-            list_point(&ahead, far_next, &following, 0);
-        if (unpacked.rows) dc_list_lines(&ahead, dc_share_of_rows(unpacked, p->points, point));
-        prefetcher = dc_prefetcher_for(&ahead, tiles, m.depth);
-
+    for (ptrdiff_t point = 0, listed = 0; point < p->points; point++) {
+        if (point == listed) {
+            ahead.count = 0;
+            listed = dc_min(point + at_once, p->points);
+            for (ptrdiff_t i = point + at_once; i < listed + at_once; i++)
+                list_point(&ahead, i < p->points ? &far : &far_next, i < p->points ? o : &following,
+                           i < p->points ? i : i - p->points);
+            if (unpacked.rows) dc_list_lines(&ahead, dc_share_of_rows(unpacked, lists, point / at_once));
+            prefetcher = dc_prefetcher_for(&ahead, tiles * (listed - point), m.depth);
+        }
         dc_panel_cursor panel = first;
         const float *source = o->source.data + point * o->source.point_step;
         m.b = o->weights.data + point * o->weights.point_step;

@@ -95,7 +95,7 @@ static void offer_gradient_tasks(const search *t, dc_nhwc_schedule *s, const dc_
         if (p->cells / dc_min(s->cells, DC_LONGEST_RUN) <= LONGEST_SUM || weights > MOST_PACKED) offer(t, s, p);
     }
     /* Here the blocks of weights only share out the last step, so one size will do. */
-    bool is_first_size = s->panels == dc_min(p->panels, 2) && s->depth == even_block(p->depth, 32, 8);
+    bool is_first_size = s->panels == even_block(p->panels, 2, 1) && s->depth == even_block(p->depth, 32, 8);
     if (!is_first_size || most_cells > 2 * DC_LONGEST_RUN || (weights > MOST_PACKED && s->method != DC_PLANAR)) return;
     s->by_columns = false;
     ptrdiff_t additions = dc_ceil_div(p->cells, dc_min(most_cells, DC_LONGEST_RUN));
@@ -115,7 +115,7 @@ static void offer_blocks(const search *t, dc_nhwc_schedule s) {
         depth = dc_max(depth, dc_nhwc_product_of(&t->call, &s, t->target->lanes, phase).depth);
     for (ptrdiff_t panels = 1; panels <= 16 && panels < 2 * p.panels; panels *= 2)
         for (ptrdiff_t most_depth = 32; most_depth <= 512 && most_depth < dc_max(2 * depth, 33); most_depth *= 2) {
-            s.panels = dc_min(panels, p.panels);
+            s.panels = even_block(p.panels, panels, 1);
             s.depth = even_block(depth, most_depth, 8);
             if (!sums && s.method != DC_WINOGRAD && most_depth < dc_min(depth, 128)) continue;
             for (ptrdiff_t cells = 12; cells <= (sums ? 6144 : 768) && cells < dc_max(2 * p.cells, 13); cells *= 2)

@@ -29,6 +29,7 @@ typedef struct block {
 
 /* Lists what a run of cells needs at one point. Past the last point come the cells after the block's. */
 static void list_run(dc_ahead *ahead, const dc_nhwc_product *p, const block *b, ptrdiff_t point, dc_range cells) {
+    if (!b->far_source && !b->far_result && !b->far_sums) return;
     dc_range channels = dc_panel_channels(p, b->panels);
     ptrdiff_t group = b->panels.first / p->group_panels;
     ptrdiff_t more_groups = (b->panels.first + b->panels.count - 1) / p->group_panels - group;
@@ -55,20 +56,24 @@ static void multiply_block(const dc_nhwc_product *p, const block *b) {
     dc_panel_cursor first = dc_panel_at(p, b->panels.first);
     ptrdiff_t runs = dc_ceil_div(b->cells, DC_LONGEST_RUN), run = dc_ceil_div(b->cells, runs);
     ptrdiff_t tiles = b->panels.count * dc_ceil_div(m.rows, dc_panel_rows(p->schedule->panel, DC_LANES, DC_REGISTERS));
+    ptrdiff_t at_once = runs > 1 ? 1 : dc_points_in_a_list(p, tiles * run),
+              lists = dc_ceil_div(p->points * runs, at_once);
     dc_ahead ahead;
     for (ptrdiff_t point = 0, done = 0; point < p->points; point++)
         for (ptrdiff_t cell = 0; cell < b->cells; cell += run, done++) {
             m.depth = dc_min(run, b->cells - cell);
             m.mode = cell > 0 ? DC_ACCUMULATE : b->mode;
-            ahead.count = 0;
-            if (cell + run < b->cells || (p->points == 1 && !p->schedule->by_columns))
-                list_run(&ahead, p, b, point, (dc_range){cell + m.depth, run});
-            else if (point + 1 < p->points)
-                list_run(&ahead, p, b, point + 1, (dc_range){0, run});
-            for (int i = 0; i < b->later_count; i++)
-                dc_list_lines(&ahead, dc_share_of_rows(b->later[i], p->points * runs, done));
-            prefetcher = dc_prefetcher_for(&ahead, tiles, m.depth);
-
+            if (done % at_once == 0) {
+                ahead.count = 0;
+                if (cell + run < b->cells || (p->points == 1 && !p->schedule->by_columns))
+                    list_run(&ahead, p, b, point, (dc_range){cell + m.depth, run});
+                else
+                    for (ptrdiff_t i = point + at_once; i < dc_min(point + 2 * at_once, p->points); i++)
+                        list_run(&ahead, p, b, i, (dc_range){0, run});
+                for (int i = 0; i < b->later_count; i++)
+                    dc_list_lines(&ahead, dc_share_of_rows(b->later[i], lists, done / at_once));
+                prefetcher = dc_prefetcher_for(&ahead, tiles * at_once, b->cells - (runs - 1) * run);
+            }
             const float *source = b->source.data + point * b->source.point_step + cell * m.a_depth;
             const float *result = b->result.data + point * b->result.point_step + cell * m.b_row;
             dc_panel_cursor panel = first;

@@ -23,20 +23,28 @@ static void gather_pixel(const dc_nhwc_product *p, dc_cell_run run, ptrdiff_t ce
             }
 }
 
-/* to[i] = row[first + i * step], or 0 outside the row. It may write up to a vector more. */
+DC_INLINE dc_vec every_other(const float *from, int odd) {
+    dc_vec halves[2];
+    dc_vunzip(dc_vload(from), dc_vload(from + DC_LANES), halves);
+    return halves[odd];
+}
+
+/* to[i] = row[first + i * step], or 0 outside the row. The last vector overlaps the one before it, and never reads
+ * past the last value that it needs. */
 static void gather_row(const float *row, ptrdiff_t width, ptrdiff_t first, ptrdiff_t step, ptrdiff_t count, float *to) {
-    ptrdiff_t i = 0, x = first;
-    for (; i < count && x < 0; i++, x += step) to[i] = 0;
-    if (step == 1) {
-        for (; i < count && x + DC_LANES <= width; i += DC_LANES, x += DC_LANES) dc_vstore(to + i, dc_vload(row + x));
-    } else if (step == 2) {
-        for (; i < count && x + 2 * DC_LANES <= width; i += DC_LANES, x += 2 * DC_LANES) {
-            dc_vec halves[2];
-            dc_vunzip(dc_vload(row + x), dc_vload(row + x + DC_LANES), halves);
-            dc_vstore(to + i, halves[0]);
-        }
+    ptrdiff_t i = 0, end = count;
+    for (; i < end && first + i * step < 0; i++) to[i] = 0;
+    for (; i < end && first + (end - 1) * step >= width; end--) to[end - 1] = 0;
+    ptrdiff_t last = end - DC_LANES;
+    if (step == 1 && last >= i) {
+        for (; i < last; i += DC_LANES) dc_vstore(to + i, dc_vload(row + (first + i)));
+        dc_vstore(to + last, dc_vload(row + (first + last)));
+    } else if (step == 2 && last > i) {
+        for (; i < last; i += DC_LANES) dc_vstore(to + i, every_other(row + (first + 2 * i), 0));
+        dc_vstore(to + last, every_other(row + (first + 2 * last - 1), 1));
+    } else {
+        for (; i < end; i++) to[i] = row[first + i * step];
     }
-    for (; i < count; i++, x += step) to[i] = x < width ? row[x] : 0;
 }
 
 static void gather_planes(const dc_side *s, dc_cell_run run, dc_matrices to) {

@@ -19,13 +19,12 @@ static void drop_values(const void *data, size_t first, size_t end) {
 static void drop_pixels(const void *data, size_t first, size_t end) {
     const dropout_job *job = data;
     const dc_map *map = job->map;
-    const dc_span_kernels *spans = dc_spans();
     size_t area = (size_t)dc_map_area(map);
-    for (size_t pixel = first; pixel < end; pixel++) {
+    for (size_t pixel = first, count; pixel < end; pixel += count) {
         size_t planar_index = pixel / area * dc_floats_per_image(map) + pixel % area;
         dc_draws draws = {.seed = job->seed, .first = (uint32_t)planar_index, .step = (uint32_t)area};
-        spans->dropout(map->data + pixel * (size_t)map->pitch, draws, job->probability,
-                       (size_t)dc_padded(map->channels));
+        count = dc_smaller(end - pixel, area - pixel % area);
+        dc_spans()->dropout_pixels(map, (dc_range){(ptrdiff_t)pixel, (ptrdiff_t)count}, draws, job->probability);
     }
 }
 
