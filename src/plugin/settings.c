@@ -13,7 +13,8 @@ enum { MOST_VALUES = 5 };
 
 typedef struct setting {
     const char *name;
-    const char *values[MOST_VALUES + 1]; /* none where any will do */
+    const char *values[MOST_VALUES + 1]; /* with neither these nor `is_count`, any will do */
+    bool is_count;
 } setting;
 
 static const setting settings[] = {
@@ -23,7 +24,7 @@ static const setting settings[] = {
     {.name = "DARKCONV_ISA", .values = {"auto", "scalar", "neon", "avx2", "avx512"}},
     {.name = "DARKCONV_LOADER", .values = {"on", "off"}},
     {.name = "DARKCONV_OUTPUTS", .values = {"all", "heads"}},
-    {.name = "DARKCONV_CACHE_MB"},
+    {.name = "DARKCONV_CACHE_MB", .is_count = true},
     /* Those of the project's own scripts and tests. */
     {.name = "DARKCONV_BUILD"},
     {.name = "DARKCONV_CORPUS"},
@@ -41,11 +42,16 @@ bool dc_setting_is(const char *name, const char *value) {
 
 static void warn_of_name(const char *name) {
     fprintf(stderr, "darkconv: warning: the variable %s has no effect. The settings are", name);
-    for (const setting *s = settings; s->values[0]; s++) fprintf(stderr, "%s %s", s == settings ? "" : ",", s->name);
+    for (const setting *s = settings; s->values[0] || s->is_count; s++)
+        fprintf(stderr, "%s %s", s == settings ? "" : ",", s->name);
     fputc('\n', stderr);
 }
 
 static bool check_value(const setting *s, const char *value) {
+    if (s->is_count && value[strspn(value, "0123456789")]) {
+        fprintf(stderr, "darkconv: error: %s is '%s', but it takes a whole number\n", s->name, value);
+        return false;
+    }
     if (!*value || !s->values[0]) return true;
     for (int i = 0; s->values[i]; i++)
         if (!strcasecmp(value, s->values[i])) return true;

@@ -57,9 +57,10 @@ class Launcher(Workshop):
         self.expect(self.start(DARKCONV, "check", "net.cfg", DARKCONV_ISA="avx"), 2, "neon, avx2 or avx512")
         self.expect(self.start(DARKCONV, "check", "net.cfg", DARKCONV_SIA="avx2"), 0, "DARKCONV_SIA has no effect")
         self.expect(self.start(DARKCONV, "check", "net.cfg", darkconv_isa="avx2"), 0, "darkconv_isa has no effect")
+        self.expect(self.start(DARKCONV, "check", "net.cfg", DARKCONV_CACHE_MB="2G"), 2, "a whole number")
         lacked = "avx2" if os.uname().machine == "aarch64" else "neon"
         self.expect(self.start(DARKCONV, "check", "net.cfg", DARKCONV_ISA=lacked), 0, "which this CPU lacks")
-        result = self.start(DARKCONV, "check", "net.cfg", DARKCONV_ISA="Scalar", DARKCONV_OUTPUTS="")
+        result = self.start(DARKCONV, "check", "net.cfg", DARKCONV_ISA="Scalar", DARKCONV_CACHE_MB="20")
         self.assertEqual((result.returncode, result.stderr), (0, ""))
 
 
