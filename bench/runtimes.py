@@ -25,7 +25,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def convert(folder: Path, image: Image) -> None:
-    import pnnx
+    import pnnx  # type: ignore[import-not-found]
     import torch
     from exported import load_model
 
@@ -42,7 +42,7 @@ def convert(folder: Path, image: Image) -> None:
 
 
 def open_onnxruntime(folder: Path, image: Image) -> Runner:
-    import onnxruntime
+    import onnxruntime  # type: ignore[import-untyped]
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
@@ -53,7 +53,7 @@ def open_onnxruntime(folder: Path, image: Image) -> Runner:
 
 
 def open_openvino(folder: Path, image: Image) -> Runner:
-    import openvino
+    import openvino  # type: ignore[import-not-found]
 
     settings = {
         "INFERENCE_PRECISION_HINT": "f32",
@@ -66,7 +66,7 @@ def open_openvino(folder: Path, image: Image) -> Runner:
 
 
 def open_ncnn(folder: Path, image: Image) -> Runner:
-    import ncnn
+    import ncnn  # type: ignore[import-not-found]
 
     net = ncnn.Net()
     net.opt.num_threads = THREADS
