@@ -47,7 +47,7 @@ HANK_CASES = [
     (("[upsample]", "[batchnorm]\n[upsample]"), REFUSED, "error host-section net.cfg batch_normalize=1"),
     (("[upsample]", SAM), REFUSED, "error bad-value net.cfg activation=mish"),
     (("width=64", "width=80"), REFUSED, "error host-size net.cfg:4 64 or 96"),
-    ((DETECTOR, "[net]\ninputs=8\n[connected]\noutput=2\nactivation=relu\n"), REFUSED, "error darknet-fault net.cfg zero"),
+    ((DETECTOR, "[net]\ninputs=8\n[conn]\noutput=2\nactivation=relu\n"), REFUSED, "error darknet-fault net.cfg zero"),
 ]
 
 PJREDDIE_CASES = [

@@ -31,6 +31,34 @@ static const char *folder_with(data_reader *reader, const char *usual, const cha
     return usual;
 }
 
+/* A path as a shell, or Windows, would take it. */
+static const char *plain_path(data_reader *reader, const char *written) {
+    size_t length = strlen(written);
+    int quoted = length > 2 && strchr("\"'", *written) && written[length - 1] == *written;
+    char *path = dc_text(&reader->node, "%.*s", (int)length - 2 * quoted, written + quoted);
+    for (char *at = strchr(path, '\\'); at; at = strchr(at, '\\')) *at = '/';
+    const char *home = getenv("HOME");
+    return home && strncmp(path, "~/", 2) == 0 ? dc_text(&reader->node, "%s%s", home, path + 1) : path;
+}
+
+static bool exists_somewhere(data_reader *reader, const char *path) {
+    return access(joined(reader, folder_with(reader, "", path), path), F_OK) == 0;
+}
+
+static void mend_paths(data_reader *reader) {
+    for (dc_value *value = reader->node.values; value; value = value->next) {
+        if (value->key->type != DC_PATH || value->unknown) continue;
+        const char *plain = plain_path(reader, value->string);
+        if (exists_somewhere(reader, value->string) || !exists_somewhere(reader, plain)) continue;
+        dc_complain(
+            &reader->node, value->key->name, DC_CODE_UNKNOWN_VALUE,
+            "Darknet takes quotes, backslashes and ~ as part of the name, and finds no such file; write %s=%.200s",
+            value->key->name, plain);
+        dc_fix(&reader->network.source, value->entry->value_at, plain);
+        value->string = plain;
+    }
+}
+
 static void choose_folder(data_reader *reader) {
     const char *key = dc_layer_has(&reader->node.layer, "train") ? "train" : "valid";
     const char *list = dc_layer_string(&reader->node.layer, key);
@@ -93,6 +121,7 @@ static dc_status read_keys(void *context) {
     dc_bind_keys(&reader->node);
 
     dc_data_file *file = &reader->file;
+    mend_paths(reader);
     choose_folder(reader);
     file->train = locate(reader, "train");
     file->valid = locate(reader, "valid");

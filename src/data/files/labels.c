@@ -26,7 +26,7 @@ typedef struct label_line {
     field fields[MOST_FIELDS];
     int count;   /* of all fields, kept or not */
     int numbers; /* how many of them are numbers */
-    bool has_decimal_comma, has_other_separator;
+    bool commas_separate, has_decimal_comma, has_other_separator;
 } label_line;
 
 typedef struct label_reader {
@@ -56,9 +56,10 @@ static bool commas_separate(const char *text) {
     return strchr(text, '.') || strstr(text, ", ") || !strpbrk(text + dc_leading_space(text), " \t;");
 }
 
-static void split(const label_reader *reader, const char *text, label_line *line) {
-    const char *separators = strchr(text, ',') && commas_separate(text) ? ",;\"[]()" : ";\"[]()";
-    for (const char *at = text; *at;) {
+/* Takes up to `most` fields from `at`, and returns where they end. */
+static const char *split(const label_reader *reader, const char *at, int most, label_line *line) {
+    const char *separators = line->commas_separate ? ",;\"[]()" : ";\"[]()";
+    while (*at && line->count < most) {
         size_t space = dc_leading_space(at);
         if (space || strchr(separators, *at)) {
             line->has_other_separator |= !space || memchr(at, '\xA0', space);
@@ -73,6 +74,7 @@ static void split(const label_reader *reader, const char *text, label_line *line
         line->numbers += read.is_number;
         line->has_decimal_comma |= read.has_decimal_comma;
     }
+    return at;
 }
 
 static dc_place place_of(const label_line *line, int first_field, int last_field) {
@@ -130,11 +132,14 @@ static bool check_field_count(const label_reader *reader, const label_line *line
     return line->count == BOX_FIELDS + 1 || line->numbers < line->count;
 }
 
+static bool is_written_whole(const field *number) {
+    return strspn(number->start, "+-0123456789") >= (size_t)number->size;
+}
+
 /* Reports what Darknet's fscanf("%d %f %f %f %f") trips over in a line whose numbers are plain to us. */
 static void check_spelling(const label_reader *reader, const label_line *line) {
     const field *id = &line->fields[0];
-    bool whole = strspn(id->start, "+-0123456789") >= (size_t)id->size;
-    if (whole && !line->has_decimal_comma && !line->has_other_separator) return;
+    if (is_written_whole(id) && !line->has_decimal_comma && !line->has_other_separator) return;
     char fix[BOX_FIELDS * (MOST_NUMBER_BYTES + 1)];
     char *end = fix + sprintf(fix, "%d", (int)id->value);
     for (const field *next = id + 1; next < id + BOX_FIELDS; next++)
@@ -229,17 +234,37 @@ static dc_status add_label(label_reader *reader, const label_line *line) {
     return DC_OK;
 }
 
+static dc_status read_box(label_reader *reader, const label_line *line) {
+    if (!check_field_count(reader, line) || !check_class(reader, line)) return DC_OK;
+    check_spelling(reader, line);
+    return check_box(reader, line) ? add_label(reader, line) : DC_OK;
+}
+
+/* Darknet takes a line's end for just another space, so a script that forgets to write them does no harm. */
+static bool holds_several_boxes(const label_line *line) {
+    if (line->count <= BOX_FIELDS || line->count % BOX_FIELDS || line->numbers < line->count) return false;
+    for (int i = 0; i < line->count && i < MOST_FIELDS; i += BOX_FIELDS)
+        if (!is_written_whole(&line->fields[i])) return false;
+    return true;
+}
+
 static dc_status read_line(label_reader *reader, const dc_text_file *file, const char *text) {
-    label_line line = {.place = {.file = file->path, .line = file->line, .text = text}};
-    split(reader, text, &line);
-    if (!line.count) return DC_OK;
-    if (!starts_with_numbers(&line)) {
+    const label_line empty = {.place = {.file = file->path, .line = file->line, .text = text},
+                              .commas_separate = strchr(text, ',') && commas_separate(text)};
+    label_line line = empty;
+    split(reader, text, INT_MAX, &line);
+    if (line.count ? !starts_with_numbers(&line) : line.has_other_separator) {
         report_text(reader, &line, !file->rest[strspn(file->rest, " \t\r\n")]);
         return DC_OK;
     }
-    if (!check_field_count(reader, &line) || !check_class(reader, &line)) return DC_OK;
-    check_spelling(reader, &line);
-    return check_box(reader, &line) ? add_label(reader, &line) : DC_OK;
+    if (line.count && !holds_several_boxes(&line)) return read_box(reader, &line);
+    dc_status status = DC_OK;
+    for (int boxes = line.count / BOX_FIELDS; boxes > 0 && status == DC_OK; boxes--) {
+        line = empty;
+        text = split(reader, text, BOX_FIELDS, &line);
+        status = read_box(reader, &line);
+    }
+    return status;
 }
 
 dc_status dc_labels_read(const char *path, int classes, dc_findings *findings, dc_labels *out) {

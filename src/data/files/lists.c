@@ -35,6 +35,9 @@ static dc_status add_item(dc_list *list, int *capacity, dc_list_item item) {
 
 /* Takes over the file's text. */
 static dc_status read_items(dc_text_file *file, line_reader *read_line, dc_findings *findings, dc_list *list) {
+    if (file->had_lone_returns)
+        dc_findings_add(findings, DC_CODE_DATA_TEXT, (dc_place){.file = file->path},
+                        "the file ends its lines with CR alone, so Darknet sees one line; save it with LF endings");
     list->text = file->text;
     list->file = strdup(file->path);
     dc_status status = list->file ? DC_OK : DC_NO_MEMORY;
@@ -107,7 +110,7 @@ static bool finds_images(const dc_list *list, const char *folder) {
 }
 
 static dc_status prefix_paths(dc_list *list, const char *folder) {
-    if (!*folder) return DC_OK;
+    if (!*folder || !list->count) return DC_OK;
     size_t room = 1;
     for (int i = 0; i < list->count; i++) room += strlen(folder) + strlen(list->items[i].text) + 1;
     char *end = list->paths = malloc(room);

@@ -35,9 +35,7 @@ static dc_status decode(dc_text_file *file, size_t size, const char *kind, dc_fi
                         foreign ? foreign : "binary, or UTF-16 with no byte order mark; save it as UTF-8 text");
         return DC_INVALID;
     }
-    if (dc_convert_lone_returns(file->text))
-        dc_findings_add(findings, DC_CODE_DATA_TEXT, whole,
-                        "the file ends its lines with CR alone, so Darknet sees one line; save it with LF endings");
+    file->had_lone_returns = dc_convert_lone_returns(file->text);
     if (size && file->text[size - 1] == '\x1A') file->text[size - 1] = '\0'; /* as `copy` on Windows ends a file */
     file->had_byte_order_mark = strncmp(file->text, DC_BYTE_ORDER_MARK, strlen(DC_BYTE_ORDER_MARK)) == 0;
     file->rest = file->text + (file->had_byte_order_mark ? strlen(DC_BYTE_ORDER_MARK) : 0);

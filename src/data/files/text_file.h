@@ -6,8 +6,8 @@
 
 typedef struct dc_text_file {
     const char *path;
-    char *text; /* to free() */
-    bool had_byte_order_mark;
+    char *text;                                 /* to free() */
+    bool had_byte_order_mark, had_lone_returns; /* whether these harm Darknet depends on the kind of file */
     char *rest;
     int line; /* the number of the last one taken */
 } dc_text_file;

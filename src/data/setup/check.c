@@ -16,11 +16,9 @@ static void keep_worst(dc_review *review, dc_status status) {
     if (status != DC_OK && review->status != DC_NO_MEMORY) review->status = status;
 }
 
-bool dc_review_report(dc_review *review, dc_findings *findings, size_t lenient_below) {
+void dc_review_report(dc_review *review, dc_findings *findings, size_t lenient_below) {
     dc_findings_rules rules = {.as_darknet = review->network->options.as_darknet, .lenient_below = lenient_below};
-    dc_status status = dc_findings_report(findings, rules, review->diagnostics);
-    keep_worst(review, status);
-    return status == DC_OK;
+    keep_worst(review, dc_findings_report(findings, rules, review->diagnostics));
 }
 
 static bool needs_validation(const dc_review *review) {
@@ -56,6 +54,16 @@ static void check_classes(dc_review *review) {
     dc_review_report(review, &review->findings, lenient ? SIZE_MAX : 0);
     dc_check_class_names(review->network, &data, &review->findings, &review->names);
     dc_review_report(review, &review->findings, lenient && !options->validates ? SIZE_MAX : 0);
+}
+
+static void check_top(dc_review *review, int classes) {
+    const dc_layer *keys = review->data->keys;
+    if (!review->classifies || !classes || dc_layer_int(keys, "top") <= classes) return;
+    dc_findings_add(&review->findings, DC_CODE_DATA_CLASSES | DC_HARMLESS, dc_place_of_key(keys, "top"),
+                    "top=%d is more than the %d classes, so every image counts as right, and Darknet's 'classifier "
+                    "predict' reads outside its names; write top=1",
+                    dc_layer_int(keys, "top"), classes);
+    dc_review_report(review, &review->findings, 0);
 }
 
 static void start_summary(dc_review *review, int classes) {
@@ -124,6 +132,7 @@ void dc_review_files(dc_review *review, const char *data_path) {
         if (dc_is_head(node)) review->head = &node->layer;
     review->classifies = network->classifier && !dc_int(&network->nodes[-1], "unsupervised");
     check_classes(review);
+    check_top(review, classes);
     start_summary(review, classes);
     check_lists(review);
 }

@@ -120,7 +120,7 @@ static void check_examples(dc_list_review *list) {
                         list->list.count, list->trains ? "learn" : "score");
     else if (absent)
         dc_findings_add(&review->findings, DC_CODE_CLASS_EXAMPLES | DC_HARMLESS, place,
-                        "it has no example of %d of the %d classes, which %s: %s%s. Classes count from 0", absent,
+                        "it has no example of %d of the %d classes, which %s; counting from 0, they are %s%s", absent,
                         summary->class_count, list->trains ? "cannot be learnt" : "cannot be scored", named,
                         absent > MOST_CLASSES_NAMED ? ", ..." : "");
 }
@@ -177,10 +177,11 @@ void dc_review_list(dc_review *review, const char *key, const char *path) {
     check_items(&list);
     dc_review_box_habits(&list);
 
-    bool sound = dc_review_report(review, &review->findings, review->options.before_training ? (count + 1) / 2 : 0);
+    dc_review_report(review, &review->findings, review->options.before_training ? (count + 1) / 2 : 0);
     /* Many sets leave out the label files of background images. */
-    sound &= dc_review_report(review, &list.missing_findings, count);
-    if (readable && sound && (review->head || (review->classifies && review->names.count))) check_examples(&list);
+    dc_review_report(review, &list.missing_findings, count);
+    bool sound = readable && review->status == DC_OK; /* An error may be why a class is absent. */
+    if (sound && (review->head || (review->classifies && review->names.count))) check_examples(&list);
     dc_review_report(review, &review->findings, 0);
     dc_list_free(&list.list);
 }

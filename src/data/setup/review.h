@@ -56,8 +56,8 @@ void dc_review_files(dc_review *review, const char *data_path);
 void dc_review_free(dc_review *review);
 
 /* Moves findings to the diagnostics. An error that Darknet survives is a warning if fewer than `lenient_below` files
- * have it. Returns whether there were no errors. */
-bool dc_review_report(dc_review *review, dc_findings *findings, size_t lenient_below);
+ * have it. */
+void dc_review_report(dc_review *review, dc_findings *findings, size_t lenient_below);
 /* Counts an example of a class for the summary. */
 void dc_count_example(dc_list_review *list, int class_index);
 
