@@ -57,7 +57,7 @@ function(darkconv_isa_test name)
 endfunction()
 
 if(DARKCONV_CORE_ONLY)
-  foreach(folder conv block layers ops engine)
+  foreach(folder conv block layers ops engine nhwc)
     add_subdirectory(${folder})
   endforeach()
 else()

@@ -2,15 +2,18 @@
  *
  *   schedules fit [PASSES [SEED]]      times schedules of random layers, and prints a record for families.c
  *   schedules report [PASSES [SEED]]   on other random layers, the chosen schedule's time over the best one's
+ *   schedules simulate FILE.cfg [BATCH] how busy a training step would keep up to 64 cores
  *   schedules layer JOB BATCH CHANNELS SIDE FILTERS SIZE STRIDE GROUPS
  *                                      one layer's schedules; JOB is infer, y, dx or dw */
 #include "base/parallel.h"
 #include "base/random.h"
 #include "fit.h"
+#include "simulate.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { SAMPLES = 12, INFER = DC_PASS_COUNT };
 
@@ -119,12 +122,14 @@ int main(int argc, char **argv) {
         try_random_layers(argc > 2 ? number(argv[2]) : 200, argc > 3 ? number(argv[3]) : fits ? 1 : 2, fits);
         return 0;
     }
+    if ((argc == 3 || argc == 4) && !strcmp(argv[1], "simulate")) return simulate(argv[2], argc == 4 ? number(argv[3]) : 0);
     for (int job = 0; argc == 10 && !strcmp(argv[1], "layer") && job <= INFER; job++) {
         if (strcmp(argv[2], jobs[job]) != 0) continue;
         try_layer(job, argv + 3);
         return 0;
     }
     fputs("usage: schedules fit|report [PASSES [SEED]]\n"
+          "       schedules simulate FILE.cfg [BATCH]\n"
           "       schedules layer infer|y|dx|dw BATCH CHANNELS SIDE FILTERS SIZE STRIDE GROUPS\n",
           stderr);
     return 2;

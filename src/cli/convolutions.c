@@ -1,5 +1,6 @@
 #include "cli/convolutions.h"
 
+#include "engine/window_shape.h"
 #include "simd/isa.h"
 
 #include <limits.h>
@@ -43,21 +44,7 @@ int cli_conv_batch(int fallback) { return count_option("batch", batch, fallback)
 cli_format cli_conv_format(void) { return cli_parse_format(format_name, "table|csv|markdown"); }
 
 static dc_trial_layer trial_layer(const dc_layer *l, int images) {
-    const dc_window *w = &l->window;
-    dc_trial_layer layer = {.shape = {.batch = images,
-                                      .channels = l->input.c,
-                                      .height = l->input.h,
-                                      .width = l->input.w,
-                                      .filters = l->output.c,
-                                      .groups = w->groups,
-                                      .size_y = w->size,
-                                      .size_x = w->size,
-                                      .stride_y = w->antialiasing ? 1 : w->stride_h,
-                                      .stride_x = w->antialiasing ? 1 : w->stride_w,
-                                      .padding_y = w->pad_before,
-                                      .padding_x = w->pad_before,
-                                      .dilation = w->dilation},
-                            .batch_norm = l->batch_normalize};
+    dc_trial_layer layer = {.shape = dc_window_shape(&l->window, images, l->input, l->output.c), .batch_norm = l->batch_normalize};
     /* normalize_channels and its kin follow a linear layer. */
     if (dc_activation_from_name(l->activation, &layer.activation) != DC_OK) layer.activation = DC_LINEAR;
     return layer;

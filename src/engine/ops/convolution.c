@@ -1,6 +1,7 @@
 /* The planar [convolutional], on block.h. It is also the other layers' batch norm: a [connected] is a convolution of
  * one pixel, and a [batchnorm] is a depthwise one whose weights are 1. */
 #include "engine/ops/kinds.h"
+#include "engine/window_shape.h"
 #include "layers/kernels.h"
 #include "layers/split.h"
 
@@ -34,28 +35,14 @@ dc_status dc_plan_planar_convolution(dc_op *op, dc_conv_shape shape, const float
 
 dc_conv_shape dc_convolution_shape(const dc_op *op) {
     const dc_map *x = dc_x(op);
-    const dc_window *window = &op->layer->window;
-    dc_conv_shape shape = {.batch = (int)x->batch,
-                           .channels = (int)x->channels,
-                           .height = (int)x->height,
-                           .width = (int)x->width,
-                           .filters = (int)op->y.channels,
-                           .size_y = 1,
-                           .size_x = 1};
-    if (op->layer->type == DC_LAYER_BATCHNORM) {
-        shape.groups = shape.channels;
-    } else if (op->layer->type == DC_LAYER_CONNECTED) {
-        shape.channels = (int)dc_floats_per_image(x);
-        shape.height = shape.width = 1;
-    } else {
-        shape.groups = window->groups;
-        shape.size_y = shape.size_x = window->size;
-        shape.stride_y = window->antialiasing ? 1 : window->stride_h;
-        shape.stride_x = window->antialiasing ? 1 : window->stride_w;
-        shape.padding_y = shape.padding_x = window->pad_before;
-        shape.dilation = window->dilation;
+    dc_shape input = {(int)x->channels, (int)x->height, (int)x->width};
+    dc_window window = op->layer->window;
+    if (op->layer->type == DC_LAYER_BATCHNORM) window = (dc_window){.size = 1, .groups = input.c};
+    if (op->layer->type == DC_LAYER_CONNECTED) {
+        window = (dc_window){.size = 1};
+        input = (dc_shape){(int)dc_floats_per_image(x), 1, 1};
     }
-    return shape;
+    return dc_window_shape(&window, (int)x->batch, input, (int)op->y.channels);
 }
 
 static bool has_batch_norm(const dc_op *op) {
