@@ -19,6 +19,7 @@ enum { IDLE, OFFERED, RUNNING, ENDING };
 typedef struct worker {
     _Alignas(128) atomic_int state;
     dc_sleep_flag asleep, caller_asleep;
+    atomic_bool may_spin;
     dc_float_mode float_mode;
     dc_work *work;
     const void *context;
@@ -51,6 +52,7 @@ static void *serve(void *argument) {
     working = true;
     pthread_setname_np(pthread_self(), "darkconv");
     while (true) {
+        waiter.may_spin = atomic_load_explicit(&w->may_spin, memory_order_relaxed);
         dc_wait_while(&waiter, &w->state, IDLE, &w->asleep);
         if (claim_offer(w, RUNNING)) {
             atomic_store_explicit(&w->cpu, sched_getcpu(), memory_order_relaxed);
@@ -141,11 +143,14 @@ static int find_workers(int wanted) {
 
 static void offer_shares(int count, dc_work *work, const void *context) {
     dc_float_mode float_mode = dc_get_float_mode();
+    bool may_spin = dc_may_spin(count + 1);
+    if (own_pool) own_pool->caller.may_spin = may_spin;
     for (int i = 0; i < count; i++) {
         worker *w = &own_pool->workers[i];
         w->work = work;
         w->context = context;
         w->float_mode = float_mode;
+        atomic_store_explicit(&w->may_spin, may_spin, memory_order_relaxed);
         atomic_store_explicit(&w->state, OFFERED, memory_order_release);
     }
     atomic_thread_fence(memory_order_seq_cst); /* one for all, so that the stores overlap */

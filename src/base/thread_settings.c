@@ -15,8 +15,8 @@ static struct {
     int (*omp_in_parallel)(void);
     int openmp_default; /* what omp_get_max_threads gives while nobody has chosen */
     int our_default;
-    bool may_spin;
-    cpu_set_t places; /* empty unless OpenMP binds threads */
+    int most_spinning; /* threads */
+    cpu_set_t places;  /* empty unless OpenMP binds threads */
 } settings;
 
 /* Null unless the program itself links an OpenMP library. */
@@ -69,13 +69,14 @@ static void read_settings(void) {
     settings.openmp_default = count_processors ? count_processors() : 0;
     read_places(libgomp);
 
+    int cpus = usable_cpus();
     const char *count = getenv("OMP_NUM_THREADS");
     long asked = count ? strtol(count, NULL, 10) : 0;
     if (asked > 0) settings.openmp_default = 0;
-    settings.our_default = asked > 0 ? (int)dc_min(asked, CPU_SETSIZE) : usable_cpus();
+    settings.our_default = asked > 0 ? (int)dc_min(asked, CPU_SETSIZE) : cpus;
 
     const char *policy = getenv("OMP_WAIT_POLICY");
-    settings.may_spin = !policy || strcasecmp(policy, "passive") != 0;
+    settings.most_spinning = policy && strcasecmp(policy, "passive") == 0 ? 0 : cpus;
 }
 
 static void need_settings(void) {
@@ -94,9 +95,9 @@ int dc_wanted_threads(void) {
     return threads == settings.openmp_default ? settings.our_default : threads;
 }
 
-bool dc_may_spin(void) {
+bool dc_may_spin(int threads) {
     need_settings();
-    return settings.may_spin;
+    return threads <= settings.most_spinning;
 }
 
 bool dc_in_openmp_team(void) {

@@ -13,8 +13,8 @@ int dc_wanted_threads(void);
 /* From now on, omp_set_num_threads() changes nothing: for a host that calls it for reasons of its own. */
 void dc_ignore_openmp_setting(void);
 
-/* False under OMP_WAIT_POLICY=passive. */
-bool dc_may_spin(void);
+/* False under OMP_WAIT_POLICY=passive, and for more threads than the process has CPUs. */
+bool dc_may_spin(int threads);
 
 /* Whether the calling thread is one of a team of the program's own OpenMP threads. */
 bool dc_in_openmp_team(void);

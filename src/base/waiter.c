@@ -2,10 +2,8 @@
 
 #include "base/clock.h"
 #include "base/integers.h"
-#include "base/thread_settings.h"
 
 #include <linux/futex.h>
-#include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -46,7 +44,7 @@ static void back_off(dc_waiter *waiter, int64_t now) {
 static bool spin(dc_waiter *waiter, const atomic_int *word, int value) {
     if (changes_soon(word, value)) return true;
     int64_t start = dc_nanoseconds();
-    if (start < waiter->no_spin_until || !dc_may_spin()) return false;
+    if (start < waiter->no_spin_until || !waiter->may_spin) return false;
     int64_t now = start;
     while (now - start < LONGEST_SPIN) {
         bool changed = changes_soon(word, value);

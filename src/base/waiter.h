@@ -3,10 +3,12 @@
 #define DC_BASE_WAITER_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* What a thread has learnt from its earlier waits. Start it zeroed. Times are in nanoseconds. */
 typedef struct dc_waiter {
+    bool may_spin;         /* the owner's to set */
     int timeouts;          /* spins in a row that ran out */
     int64_t no_spin_until; /* on the monotonic clock */
     int64_t back_off;      /* how long spinning was last given up for, after losing the core */
