@@ -112,6 +112,27 @@ def test_twins_may_run_in_any_order(tmp_path, order):
     assert blamed(Wired(forward, **{name: nn.Conv2d(4, 4, 3, padding=1) for name in "abc"}), cfg) == []
 
 
+@pytest.mark.parametrize(
+    ("forward", "cause", "layer"),
+    [
+        (lambda m, x: m.last(torch.cat([m.c(m.b(x)), x], 1)), "missing-layer", 1),
+        (lambda m, x: m.last(torch.cat([m.c(x), m.a(x)], 1)), "missing-layer", 3),
+        (lambda m, x: m.last(torch.cat([m.c(m.b(x)), [m.a(x), x][1]], 1)), "sources", 5),
+    ],
+)
+def test_layers_of_one_shape_are_told_apart_by_what_follows(tmp_path, forward, cause, layer):
+    plain = conv(4, size=1, activation="linear")
+    tail = f"{conv(6, 'pad=1', activation='linear')} [route] layers=-1,1 {conv(2, size=1, activation='linear')}"
+    cfg = write_cfg(tmp_path, f"[maxpool] size=1 stride=1 {plain} [route] layers=0 {plain} {tail}")
+    parts = {
+        "a": nn.Conv2d(4, 4, 1),
+        "b": nn.Conv2d(4, 4, 1),
+        "c": nn.Conv2d(4, 6, 3, 1, 1),
+        "last": nn.Conv2d(10, 2, 1),
+    }
+    assert blamed(Wired(forward, **parts), cfg) == [(cause, layer)]
+
+
 def test_other_ways_to_the_same_values(tmp_path):
     """Pools in a chain, a route written into a buffer, a pool before its activation, and a flat classifier."""
     spp = "[maxpool] size=3 stride=1 [route] layers=1 [maxpool] size=5 stride=1 [route] layers=-1,2 [route] layers=-1,1"
@@ -169,7 +190,7 @@ def test_the_module_is_left_unchanged(cfg, weights, slip):
 def test_wrapped_modules(cfg):
     assert blamed(nn.DataParallel(Sequential("slope")), cfg) == [("leaky-slope", 10)]
     assert blamed(torch.compile(Sequential(), backend="eager"), cfg) == []
-    assert blamed(Sequential().to(memory_format=torch.channels_last).half(), cfg) == []
+    assert blamed(Sequential().to(memory_format=torch.channels_last, dtype=torch.half), cfg) == []
 
 
 def test_a_forward_with_other_arguments(cfg):

@@ -193,6 +193,16 @@ def _other_layer(at: Progress, step: Step, slots: Slots) -> Cause | None:
     return None
 
 
+def of_lookalike(at: Progress, step: Step, slots: Slots) -> Cause | None:
+    """A layer with the step's shape may still be its neighbour, where one side has a layer more than the other."""
+    surplus = at.surplus()
+    if surplus < 0 and pairing.is_more_like_next_step(slots, step):
+        return _missing(at, step, slots.node)
+    if surplus > 0 and pairing.is_more_like_next_layer(step, slots):
+        return _extra(at, slots.node, step.inputs[0], step)
+    return None
+
+
 def of_product(at: Progress, step: Step, slots: Slots) -> Cause:
     """For a convolution or a linear layer that takes the right input."""
     node, window = slots.node, step.layer.window
@@ -268,7 +278,8 @@ def _of_activation(at: Progress, step: Step) -> Cause:
     for node in reachable(followers, partial(_is_elementwise, at)):
         if _is_elementwise(at, node) and all(each in inside for each in node.inputs if each.from_images):
             inside.add(node)
-            last = node
+            is_copy = last is not None and same(at.value(node), at.replay.values[last])
+            last = last if is_copy else node
     y = at.value(last) if last else None
     if last is None or y is None:
         norm = next((node for node in followers if node in at.open and at.open[node].is_norm), None)
@@ -448,7 +459,7 @@ def of_step(at: Progress, step: Step) -> Cause:
 
 def of_wiring(at: Progress, step: Step) -> Cause:
     """For a convolution or a linear layer whose input the port computes, but gives to no such layer."""
-    source, ready = step.inputs[0], at.ready(norms=False)
+    source, ready = step.inputs[0], at.strangers(step)
     followers = [node for node in at.followers(source) if not is_padding(node)]
     norm = next((node for node in followers if node in at.open and at.open[node].is_norm), None)
     if norm:
@@ -495,11 +506,12 @@ def of_output(at: Progress, step: Step) -> Cause | None:
 def left_over(at: Progress) -> Cause | None:
     """What is still wrong once every step has its equal."""
     last = at.steps[-1]
-    for slots in at.open.values():
+    extra = [slots for slots in at.open.values() if slots.node.matters]
+    for slots in extra:
         if before := at.step_of(unpadded(slots.data)):
             return _extra(at, slots.node, before, None)
-    if at.open:
-        return _extra(at, next(iter(at.open)), last, None)
+    if extra:
+        return _extra(at, extra[0].node, last, None)
     if at.trace.error:
         message = f"every layer agrees, but the forward pass raised {at.trace.error!r}"
         return Cause(last, at.trace.nodes[-1], "raised", message)

@@ -19,7 +19,9 @@ from darkconv.ports.trace import Node, Trace
 _MOST_TRIES = 120
 """Of the ways to give a step's arrays to a layer that is written out by hand."""
 _MOST_RETRIES = 24
-"""Of the ways to pair convolutions that nothing tells apart."""
+"""Of the ways to pair convolutions of one shape that read one tensor."""
+_DOUBT = 60
+"""For how many steps a wrong pair could pass for right."""
 _NAME_HINTS = {"weight": "weight gamma scale", "bias": "bias beta shift", "running_mean": "mean", "running_var": "var"}
 
 
@@ -28,7 +30,7 @@ class _CannotGoOn(Exception):
 
 
 class Matching(Progress):
-    """`choices` says, for a step with several equally likely partners, which to take."""
+    """`choices` says, for a step with several possible partners, which to take."""
 
     def __init__(self, steps: Sequence[Step], trace: Trace, choices: Mapping[Step, int]) -> None:
         super().__init__(steps, trace)
@@ -112,7 +114,7 @@ class Matching(Progress):
     def match_product(self, step: Step) -> None:
         source = step.inputs[0].origin
         rivals = [each for each in self.unclaimed_steps if each is not step and each.inputs[0].origin is source]
-        best = pairing.best_for(step, rivals, self.readers(step))
+        best = pairing.partners(step, rivals, self.readers(step))
         if not best:
             if not self.try_other_inputs(step) and not self.bind_loose(step):
                 self.report(causes.of_wiring(self, step))
@@ -122,6 +124,7 @@ class Matching(Progress):
         slots = best[self.choices.get(step, 0) % len(best)]
         if not slots.fits(step):
             self.report(causes.of_product(self, step, slots))
+        self.report(causes.of_lookalike(self, step, slots))
         binding = self.fill(step, slots)
         result = step.norm if step.norm and binding.fused else step
         adds_bias_itself = "bias" in step.arrays and "bias" not in slots.arrays
@@ -133,7 +136,7 @@ class Matching(Progress):
 
     def try_other_inputs(self, step: Step) -> bool:
         """A layer may take its input rearranged, or padded in a way of its own, and still give the step's value."""
-        for slots in self.ready(norms=False):
+        for slots in self.strangers(step):
             if not slots.fits(step):
                 continue
             binding = self.fill(step, slots)
@@ -215,7 +218,7 @@ def match(steps: Sequence[Step], trace: Trace) -> Matching:
     improved = True
     while best.causes and improved:
         improved = False
-        ties = [step for step in best.ties if step.index <= best.causes[0].step.index][-3:]
+        ties = [step for step in best.ties if 0 <= best.causes[0].step.index - step.index <= _DOUBT][-3:]
         ways = product(*(range(best.ties[step]) for step in ties))
         for choices in [{**best.choices, **dict(zip(ties, way, strict=True))} for way in islice(ways, _MOST_RETRIES)]:
             if all(choices[step] == best.choices.get(step, 0) for step in ties):

@@ -48,10 +48,17 @@ class Progress:
         ready = self.ready(norms=step.kind == "norm")
         return [each for each in ready if same(self.value(unpadded(each.data)), step.inputs[0].value)]
 
+    def strangers(self, step: Step) -> list[Slots]:
+        """The open convolutions and linear layers whose input is known, and is not this step's."""
+        readers = self.readers(step)
+        return [each for each in self.ready(norms=False) if each not in readers]
+
     def surplus(self) -> int:
         """How many more convolutions and linear layers the port has left than the cfg; 0 if that is not known."""
-        weights = {each.arrays["weight"] for each in self.open.values() if not each.is_norm}
-        return len(weights) - len(self.unclaimed_steps) if self.trace.finished else 0
+        layers = [each for each in self.open.values() if not each.is_norm]
+        most = len({each.arrays["weight"] for each in layers}) - len(self.unclaimed_steps)
+        least = len({each.arrays["weight"] for each in layers if each.node.matters}) - len(self.unclaimed_steps)
+        return min(most, 0) + max(least, 0) if self.trace.finished else 0
 
     def step_of(self, node: Node) -> Step | None:
         """The first step with this node's value."""
@@ -63,7 +70,7 @@ class Progress:
 
     def followers(self, step: Step) -> list[Node]:
         """What the port does with this step's value, other than what the cfg is known to do."""
-        users = {user for node in self.copies(step) for user in node.users}
+        users = {user for node in self.copies(step) for user in node.users if user.matters}
         return sorted((user for user in users if not self.step_of(user)), key=lambda node: node.index)
 
 

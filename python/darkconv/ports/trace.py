@@ -64,6 +64,9 @@ class Node:
     """Takes the values of `inputs`."""
     parameter: str = ""
     from_images: bool = False
+    matters: bool = True
+    """It has a part in what the forward pass returns."""
+    is_one_of_several: bool = False
     is_blur: bool = False
     """A convolution with antialiasing's fixed filter, and not with weights that are trained."""
     module: str = ""
@@ -240,6 +243,7 @@ class _Recorder(TorchDispatchMode):
             node = self.add(name, View.of(tensor), inputs)
             node.arguments = arguments
             node.compute = partial(_run_again, func, arguments, position)
+            node.is_one_of_several = position > 0 or isinstance(result, list)
             node.is_blur = name == "convolution" and _is_blur(given["weight"])
             if is_write:
                 self.storage(tensor).writes.append(node)
@@ -248,17 +252,18 @@ class _Recorder(TorchDispatchMode):
 
 
 def _link(trace: Trace) -> None:
-    """Fills in the users, and drops the results that an operation gives but nothing takes, such as a pool's indices."""
-    needed = set(trace.outputs)
+    """Fills in the users and `matters`. Drops the spare results of an operation, such as a pool's indices."""
+    outputs = set(trace.outputs)
     kept = []
     for node in reversed(trace.nodes):
-        if node.users or node in needed or node.name in ("images", "parameter") or not trace.finished:
-            kept.append(node)
-        elif node.name in ("detach", "clone", "to_copy"):  # on its way out of PyTorch, as for .numpy()
-            kept.append(node)
+        leaves_pytorch = not node.users and node.name in ("detach", "to_copy")  # as for .numpy()
+        if leaves_pytorch:
             trace.outputs.append(node)
-        else:
+        is_end = node in outputs or leaves_pytorch or not trace.finished
+        node.matters = is_end or any(user.matters for user in node.users)
+        if node.is_one_of_several and not node.users and node not in outputs:
             continue
+        kept.append(node)
         for each in dict.fromkeys(node.inputs):
             each.users.insert(0, node)
     trace.nodes = kept[::-1]
