@@ -26,9 +26,10 @@ def same_shape(a: Tensor, b: Tensor) -> bool:
 
 
 def same(actual: Tensor | None, expected: Tensor) -> bool:
-    if actual is None or actual.numel() != expected.numel() or not actual.is_floating_point():
+    if actual is None or actual.numel() != expected.numel():
         return False
-    return same_shape(actual, expected) and distance(actual, expected) < TOLERANCE
+    are_numbers = actual.is_floating_point() and expected.is_floating_point()
+    return are_numbers and same_shape(actual, expected) and distance(actual, expected) < TOLERANCE
 
 
 class Replay:

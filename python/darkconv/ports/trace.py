@@ -158,7 +158,7 @@ def _tensors_in(result: object) -> Iterator[Tensor]:
 
 class _Recorder(TorchDispatchMode):
     def __init__(self, module: nn.Module, images: Tensor) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
         self.trace = Trace()
         self.storages: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
         self.module_names = {id(part): name for name, part in module.named_modules()}
