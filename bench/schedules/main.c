@@ -122,7 +122,8 @@ int main(int argc, char **argv) {
         try_random_layers(argc > 2 ? number(argv[2]) : 200, argc > 3 ? number(argv[3]) : fits ? 1 : 2, fits);
         return 0;
     }
-    if ((argc == 3 || argc == 4) && !strcmp(argv[1], "simulate")) return simulate(argv[2], argc == 4 ? number(argv[3]) : 0);
+    if ((argc == 3 || argc == 4) && !strcmp(argv[1], "simulate"))
+        return simulate(argv[2], argc == 4 ? number(argv[3]) : 0);
     for (int job = 0; argc == 10 && !strcmp(argv[1], "layer") && job <= INFER; job++) {
         if (strcmp(argv[2], jobs[job]) != 0) continue;
         try_layer(job, argv + 3);

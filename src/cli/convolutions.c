@@ -44,7 +44,8 @@ int cli_conv_batch(int fallback) { return count_option("batch", batch, fallback)
 cli_format cli_conv_format(void) { return cli_parse_format(format_name, "table|csv|markdown"); }
 
 static dc_trial_layer trial_layer(const dc_layer *l, int images) {
-    dc_trial_layer layer = {.shape = dc_window_shape(&l->window, images, l->input, l->output.c), .batch_norm = l->batch_normalize};
+    dc_trial_layer layer = {.shape = dc_window_shape(&l->window, images, l->input, l->output.c),
+                            .batch_norm = l->batch_normalize};
     /* normalize_channels and its kin follow a linear layer. */
     if (dc_activation_from_name(l->activation, &layer.activation) != DC_OK) layer.activation = DC_LINEAR;
     return layer;

@@ -1,5 +1,5 @@
-/* Any schedule that the planner might choose, on any CPU, must give the twin's numbers. So each round draws a shape, and
- * then one of each kind of schedule at random. DARKCONV_TEST_ROUNDS sets how many. */
+/* Any schedule that the planner might choose, on any CPU, must give the twin's numbers. So each round draws a shape,
+ * and then one of each kind of schedule at random. DARKCONV_TEST_ROUNDS sets how many. */
 #include "block/trial.h"
 #include "conv/nhwc/costs.h"
 #include "conv/reference.h"
@@ -49,7 +49,8 @@ static float *value_at(const dc_map *m, ptrdiff_t planar_index) {
 /* A view of a wider map, with NaN everywhere else, and in it too unless `values` are given. */
 static dc_map filled_map(dc_map m, bool planar, const double *values) {
     m.pitch = planar ? 0 : dc_padded(m.channels) + DC_CHANNEL_STEP;
-    m.data = planar ? malloc((size_t)dc_map_values(&m) * sizeof(float)) : not_numbers(dc_map_pixels(&m) * m.pitch + SLACK);
+    m.data =
+        planar ? malloc((size_t)dc_map_values(&m) * sizeof(float)) : not_numbers(dc_map_pixels(&m) * m.pitch + SLACK);
     for (ptrdiff_t i = 0; values && i < dc_map_values(&m); i++) *value_at(&m, i) = (float)values[i];
     return m;
 }
@@ -126,7 +127,9 @@ static dc_conv_shape random_shape(uint64_t *seed, int round) {
 
 static void check_pass(layer *l, dc_pass pass, uint64_t *seed, int round, int tried[KINDS]) {
     const dc_geometry *g = &l->plan.geometry;
-    ptrdiff_t count = pass == DC_FORWARD ? dc_output_floats(g) : pass == DC_BACKWARD_INPUT ? dc_input_floats(g) : dc_weight_floats(g);
+    ptrdiff_t count = pass == DC_FORWARD          ? dc_output_floats(g)
+                      : pass == DC_BACKWARD_INPUT ? dc_input_floats(g)
+                                                  : dc_weight_floats(g);
     l->wanted = malloc((size_t)count * sizeof *l->wanted);
     dc_reference_conv(&l->shape, pass, pass == DC_BACKWARD_INPUT ? l->wanted : l->x,
                       pass == DC_BACKWARD_WEIGHTS ? l->wanted : l->w, pass == DC_FORWARD ? l->wanted : l->y);

@@ -1,167 +1,194 @@
+/* Each sweep goes through memory in order, a few pixels at a time. They share the loading of each channel's constants,
+ * and a smooth activation is so long a chain of operations that a CPU overlaps several only if they come together. */
 #include "conv/nhwc/finish.h"
 
-/* A patch goes a few pixels at a time, and within them a vector of channels at a time, so that each channel's constants
- * stay in registers and the pixels in L1. */
-static ptrdiff_t pixels_at_once(dc_patch patch) { return dc_min(dc_max(2048 / patch.channels.count, 16), 128); }
+#include <string.h>
 
-#define EACH_STRIP(patch, strip)                                                                                       \
-    for (ptrdiff_t done = 0, most = pixels_at_once(patch); done < (patch).width; done += most)                         \
-        for (pixel_strip strip = {(patch).first_pixel + done, dc_min(most, (patch).width - done), (patch).rows,        \
-                                  (patch).channels.first, dc_padded((patch).channels.count)};                          \
-             (strip).left > 0; (strip).channel += DC_LANES, (strip).left -= DC_LANES)
+enum { TOGETHER = DC_LANES > 1 ? 4 : 1 };
 
-typedef struct pixel_strip {
-    ptrdiff_t pixel, count, rows, channel, left;
-} pixel_strip;
+/* Sums are kept in float32 for this many pixels of this many channels, and then added to sums in double. */
+enum { SUMMED_PIXELS = 128, SUMMED_CHANNELS = 512 };
 
-/* Walks along a row of a strip in one map. */
-typedef struct cursor {
-    float *at;
-    ptrdiff_t pitch;
-} cursor;
+/* One vector of channels in `count` successive pixels. */
+typedef struct spot {
+    ptrdiff_t pixel, channel, left;
+    int count;
+} spot;
 
-DC_INLINE cursor cursor_in(const dc_map *map, pixel_strip strip, ptrdiff_t row) {
-    if (!map->data) return (cursor){0};
-    return (cursor){map->data + (strip.pixel + row * map->width) * map->pitch + strip.channel, map->pitch};
+/* Runs the statement for each `spot` of a patch's first row. */
+#define EACH_SPOT(patch, together, statement)                                                                          \
+    {                                                                                                                  \
+        const ptrdiff_t first = (patch).channels.first, end = first + dc_padded((patch).channels.count);               \
+        ptrdiff_t pixel = (patch).first_pixel, last = pixel + (patch).width;                                           \
+        for (; (together) > 1 && pixel + (together) <= last; pixel += (together))                                      \
+            for (spot at = {pixel, first, end - first, together}; at.left > 0;                                         \
+                 at.channel += DC_LANES, at.left -= DC_LANES)                                                          \
+                statement;                                                                                             \
+        for (; pixel < last; pixel++)                                                                                  \
+            for (spot at = {pixel, first, end - first, 1}; at.left > 0; at.channel += DC_LANES, at.left -= DC_LANES)   \
+                statement;                                                                                             \
+    }
+
+DC_INLINE float *place(dc_map map, spot at, int i) { return map.data + (at.pixel + i) * map.pitch + at.channel; }
+DC_INLINE dc_vec get(dc_map map, spot at, int i) { return dc_vload_padded(place(map, at, i), at.left); }
+
+DC_INLINE void put(dc_map map, spot at, const dc_vec *v) {
+    DC_UNROLL
+    for (int i = 0; i < at.count; i++) dc_vstore_padded(place(map, at, i), v[i], at.left);
 }
 
-DC_INLINE dc_vec take(cursor *c, pixel_strip strip) {
-    dc_vec v = dc_vload_padded(c->at, strip.left);
-    c->at += c->pitch;
-    return v;
+/* The other activations are not worth the code that taking pixels together needs. */
+DC_INLINE int pixels_together(dc_activation a) {
+    bool is_common = a == DC_LINEAR || a == DC_LEAKY || a == DC_RELU || a == DC_RELU6 || a == DC_MISH ||
+                     a == DC_SWISH || a == DC_LOGISTIC;
+    return is_common ? TOGETHER : 1;
 }
 
-/* The same for a map that may have left the caches: it also asks for the next strip's pixel. */
-DC_INLINE dc_vec take_far(cursor *c, pixel_strip strip) {
-    dc_vprefetch(c->at + strip.count * c->pitch);
-    return take(c, strip);
+/* Two sums for each channel of a piece of a patch. */
+typedef struct partial_sums {
+    float first[SUMMED_CHANNELS], second[SUMMED_CHANNELS];
+} partial_sums;
+
+/* Piece `index` of a patch, small enough for partial sums, which start from zero. False past the last. */
+static bool take_piece(dc_patch patch, ptrdiff_t index, dc_patch *piece, partial_sums *sums) {
+    ptrdiff_t across = dc_ceil_div(patch.channels.count, SUMMED_CHANNELS), done = index / across * SUMMED_PIXELS;
+    if (done >= patch.width) return false;
+    dc_range channels = dc_after(patch.channels, index % across * SUMMED_CHANNELS);
+    channels.count = dc_min(channels.count, SUMMED_CHANNELS);
+    *piece = (dc_patch){patch.first_pixel + done, dc_min(SUMMED_PIXELS, patch.width - done), patch.rows, channels};
+    memset(sums->first, 0, (size_t)dc_lined(channels.count) * sizeof(float));
+    memset(sums->second, 0, (size_t)dc_lined(channels.count) * sizeof(float));
+    return true;
 }
 
-DC_INLINE void put(cursor *c, dc_vec v, pixel_strip strip) {
-    dc_vstore_padded(c->at, v, strip.left);
-    c->at += c->pitch;
-}
-
-DC_INLINE void add_to_doubles(double *sums, dc_vec v) {
-    float lanes[DC_LANES];
-    dc_vstore(lanes, v);
-    for (int i = 0; i < DC_LANES; i++) sums[i] += lanes[i];
+/* Adds up a[i], and a[i] * b[i]. */
+DC_INLINE void add_sums(partial_sums *sums, ptrdiff_t index, const dc_vec *a, const dc_vec *b, int count) {
+    dc_vec first = a[0], second = a[0] * b[0];
+    DC_UNROLL
+    for (int i = 1; i < count; i++) {
+        first += a[i];
+        second += a[i] * b[i];
+    }
+    dc_vstore(sums->first + index, dc_vload(sums->first + index) + first);
+    dc_vstore(sums->second + index, dc_vload(sums->second + index) + second);
 }
 
 /* ---- Forward. ---- */
 
-typedef enum adding { ADDS_NOTHING, ADDS_FIRST, ADDS_LAST } adding;
+DC_INLINE void activate_spot(dc_activation activation, bool adds, dc_finish f, dc_map z, dc_map y, spot at) {
+    dc_vec v[TOGETHER], scale = dc_vload(f.scale + at.channel), shift = dc_vload(f.shift + at.channel);
+    DC_UNROLL
+    for (int i = 0; i < at.count; i++) {
+        v[i] = get(z, at, i) * scale + shift;
+        dc_vec addend = adds ? get(f.addend, at, i) : v[i];
+        v[i] = dc_activation_value(activation, adds && f.adds_first ? v[i] + addend : v[i]);
+        if (adds && !f.adds_first) v[i] += addend;
+    }
+    put(y, at, v);
+}
 
-DC_INLINE void activate_as(dc_activation activation, adding adds, const dc_finish *f, const dc_map *z, const dc_map *y,
-                           dc_patch patch) {
-    EACH_STRIP(patch, strip) {
-        dc_vec scale = dc_vload(f->scale + strip.channel), shift = dc_vload(f->shift + strip.channel);
-        for (ptrdiff_t row = 0; row < strip.rows; row++) {
-            cursor in = cursor_in(z, strip, row), out = cursor_in(y, strip, row);
-            cursor addend = cursor_in(&f->addend, strip, row);
-            for (ptrdiff_t i = 0; i < strip.count; i++) {
-                dc_vec v = take_far(&in, strip) * scale + shift;
-                if (adds == ADDS_FIRST) v += take(&addend, strip);
-                v = dc_activation_value(activation, v);
-                if (adds == ADDS_LAST) v += take(&addend, strip);
-                put(&out, v, strip);
-            }
-        }
+DC_INLINE void activate_as(dc_activation activation, dc_finish f, dc_map z, dc_map y, dc_patch patch) {
+    for (ptrdiff_t row = 0; row < patch.rows; row++, patch.first_pixel += z.width) {
+        if (f.addend.data)
+            EACH_SPOT(patch, pixels_together(activation), activate_spot(activation, true, f, z, y, at))
+        else
+            EACH_SPOT(patch, pixels_together(activation), activate_spot(activation, false, f, z, y, at))
     }
 }
 
 void dc_activate_patch(const dc_finish *f, const dc_map *z, const dc_map *y, dc_patch patch) {
     switch (f->activation) {
 #define ACTIVATE(name)                                                                                                 \
-    case name:                                                                                                         \
-        if (f->addend.data)                                                                                            \
-            activate_as(name, f->adds_first ? ADDS_FIRST : ADDS_LAST, f, z, y, patch);                                 \
-        else                                                                                                           \
-            activate_as(name, ADDS_NOTHING, f, z, y, patch);                                                           \
-        break;
+    case name: activate_as(name, *f, *z, *y, patch); break;
         DC_EACH_ACTIVATION(ACTIVATE)
     default: break;
     }
 }
 
-/* The sums in float32 are of distances from a strip's first pixel, so that a large mean costs no accuracy. */
-static void add_moments(const dc_map *z, dc_patch patch, double *sums) {
-    double *squares = sums + dc_lined(z->channels);
-    EACH_STRIP(patch, strip) {
-        dc_vec pivot = dc_vload_padded(cursor_in(z, strip, 0).at, strip.left);
-        dc_vec sum[2] = {dc_vzero(), dc_vzero()}, square[2] = {dc_vzero(), dc_vzero()};
-        for (ptrdiff_t row = 0; row < strip.rows; row++) {
-            cursor in = cursor_in(z, strip, row);
-            for (ptrdiff_t i = 0; i < strip.count; i += 2) {
-                dc_vec first = take(&in, strip) - pivot;
-                dc_vec second = i + 1 < strip.count ? take(&in, strip) - pivot : dc_vzero();
-                sum[0] += first;
-                sum[1] += second;
-                square[0] += first * first;
-                square[1] += second * second;
-            }
-        }
-        float p[DC_LANES], s[DC_LANES], q[DC_LANES];
-        dc_vstore(p, pivot);
-        dc_vstore(s, sum[0] + sum[1]);
-        dc_vstore(q, square[0] + square[1]);
-        double count = (double)(strip.count * strip.rows);
-        ptrdiff_t lanes = DC_LANES <= DC_CHANNEL_STEP ? DC_LANES : dc_min(strip.left, DC_LANES);
-        for (ptrdiff_t i = 0; i < lanes; i++) {
-            double total = s[i] + count * p[i];
-            sums[strip.channel + i] += total;
-            squares[strip.channel + i] += q[i] + p[i] * (s[i] + total);
+DC_INLINE void measure_spot(dc_map z, const float *pivots, partial_sums *sums, ptrdiff_t first_channel, spot at) {
+    dc_vec distances[TOGETHER], pivot = dc_vload_padded(pivots + at.channel, at.left);
+    DC_UNROLL
+    for (int i = 0; i < at.count; i++) distances[i] = get(z, at, i) - pivot;
+    add_sums(sums, at.channel - first_channel, distances, distances, at.count);
+}
+
+/* The partial sums are of distances from a piece's first pixel, so that a large mean costs no accuracy. */
+static void add_moments(dc_map z, dc_patch patch, double *restrict sums) {
+    double *restrict squares = sums + dc_lined(z.channels);
+    partial_sums partial;
+    dc_patch piece;
+    for (ptrdiff_t index = 0; take_piece(patch, index, &piece, &partial); index++) {
+        const float *pivots = z.data + piece.first_pixel * z.pitch;
+        const ptrdiff_t channel = piece.channels.first;
+        const double count = (double)(piece.width * piece.rows);
+        for (ptrdiff_t row = 0; row < piece.rows; row++, piece.first_pixel += z.width)
+            EACH_SPOT(piece, TOGETHER, measure_spot(z, pivots, &partial, channel, at))
+        for (ptrdiff_t i = 0; i < piece.channels.count; i++) {
+            double total = partial.first[i] + count * pivots[channel + i];
+            sums[channel + i] += total;
+            squares[channel + i] += partial.second[i] + pivots[channel + i] * (partial.first[i] + total);
         }
     }
 }
 
 void dc_finish_patch(const dc_finish *finish, const dc_map *y, dc_patch patch, ptrdiff_t part) {
-    if (finish->sums) add_moments(y, patch, finish->sums + part * 2 * dc_lined(y->channels));
+    if (finish->sums) add_moments(*y, patch, finish->sums + part * 2 * dc_lined(y->channels));
     if (finish->scale) dc_activate_patch(finish, y, y, patch);
 }
 
 /* ---- Backward. Its patches have one row and all the channels. ---- */
 
-DC_INLINE void deactivate_as(dc_activation activation, const dc_unfinish *u, dc_patch patch, double *sums) {
-    const dc_finish *f = &u->finish;
-    bool adds = activation != DC_LINEAR && f->addend.data && f->adds_first;
-    bool stores = activation != DC_LINEAR || u->g.data != u->dy.data;
-    EACH_STRIP(patch, strip) {
-        dc_vec scale = dc_vload(f->scale + strip.channel), shift = dc_vload(f->shift + strip.channel);
-        dc_vec mean = dc_vload(u->mean + strip.channel), sum = dc_vzero(), products[2] = {dc_vzero(), dc_vzero()};
-        cursor z = cursor_in(&u->z, strip, 0), dy = cursor_in(&u->dy, strip, 0), out = cursor_in(&u->g, strip, 0);
-        cursor addend = cursor_in(&f->addend, strip, 0);
-        for (ptrdiff_t i = 0; i < strip.count; i++) {
-            dc_vec in = take_far(&z, strip), g = take_far(&dy, strip), v = in * scale + shift;
-            if (adds) v += take_far(&addend, strip);
-            if (activation != DC_LINEAR) g *= dc_activation_at(activation, v).slope;
-            if (stores) put(&out, g, strip);
-            dc_vec newer = products[0] + g * (in - mean);
-            products[0] = products[1];
-            products[1] = newer;
-            sum += g;
-        }
-        add_to_doubles(sums + strip.channel, sum);
-        add_to_doubles(sums + dc_lined(u->dy.channels) + strip.channel, products[0] + products[1]);
+DC_INLINE void deactivate_spot(dc_activation activation, bool adds, const dc_unfinish *u, partial_sums *sums,
+                               ptrdiff_t first_channel, spot at) {
+    dc_vec scale = dc_vload(u->finish.scale + at.channel), shift = dc_vload(u->finish.shift + at.channel);
+    dc_vec g[TOGETHER], centred[TOGETHER], mean = dc_vload(u->mean + at.channel);
+    DC_UNROLL
+    for (int i = 0; i < at.count; i++) {
+        dc_vec z = get(u->z, at, i), v = z * scale + shift;
+        if (adds) v += get(u->finish.addend, at, i);
+        g[i] = get(u->dy, at, i);
+        if (activation != DC_LINEAR) g[i] *= dc_activation_at(activation, v).slope;
+        centred[i] = z - mean;
     }
+    add_sums(sums, at.channel - first_channel, g, centred, at.count);
+    if (activation != DC_LINEAR || u->g.data != u->dy.data) put(u->g, at, g);
+}
+
+DC_INLINE void deactivate_as(dc_activation activation, dc_unfinish u, dc_patch piece, partial_sums *sums) {
+    const ptrdiff_t channel = piece.channels.first;
+    if (activation != DC_LINEAR && u.finish.addend.data && u.finish.adds_first)
+        EACH_SPOT(piece, pixels_together(activation), deactivate_spot(activation, true, &u, sums, channel, at))
+    else
+        EACH_SPOT(piece, pixels_together(activation), deactivate_spot(activation, false, &u, sums, channel, at))
 }
 
 void dc_deactivate_patch(const dc_unfinish *step, dc_patch patch, double *sums) {
-    switch (step->finish.activation) {
+    double *products = sums + dc_lined(step->dy.channels);
+    partial_sums partial;
+    dc_patch piece;
+    for (ptrdiff_t index = 0; take_piece(patch, index, &piece, &partial); index++) {
+        switch (step->finish.activation) {
 #define DEACTIVATE(name)                                                                                               \
-    case name: deactivate_as(name, step, patch, sums); break;
-        DC_EACH_ACTIVATION(DEACTIVATE)
-    default: break;
+    case name: deactivate_as(name, *step, piece, &partial); break;
+            DC_EACH_ACTIVATION(DEACTIVATE)
+        default: break;
+        }
+        for (ptrdiff_t i = 0; i < piece.channels.count; i++) sums[piece.channels.first + i] += partial.first[i];
+        for (ptrdiff_t i = 0; i < piece.channels.count; i++) products[piece.channels.first + i] += partial.second[i];
     }
 }
 
-void dc_denormalise_patch(const dc_unfinish *u, dc_patch patch) {
-    EACH_STRIP(patch, strip) {
-        dc_vec scale = dc_vload(u->finish.scale + strip.channel), mean = dc_vload(u->mean + strip.channel);
-        dc_vec offset = dc_vload(u->offset + strip.channel), slope = dc_vload(u->slope + strip.channel);
-        cursor z = cursor_in(&u->z, strip, 0), g = cursor_in(&u->g, strip, 0), dz = cursor_in(&u->dz, strip, 0);
-        /* The small terms go together: subtracting a constant alone would round every value the same way. */
-        for (ptrdiff_t i = 0; i < strip.count; i++)
-            put(&dz, (take_far(&g, strip) - (offset + (take_far(&z, strip) - mean) * slope)) * scale, strip);
-    }
+DC_INLINE void denormalise_spot(const dc_unfinish *u, spot at) {
+    dc_vec scale = dc_vload(u->finish.scale + at.channel), mean = dc_vload(u->mean + at.channel);
+    dc_vec dz[TOGETHER], offset = dc_vload(u->offset + at.channel), slope = dc_vload(u->slope + at.channel);
+    /* The small terms go together: subtracting a constant alone would round every value the same way. */
+    DC_UNROLL
+    for (int i = 0; i < at.count; i++)
+        dz[i] = (get(u->g, at, i) - (offset + (get(u->z, at, i) - mean) * slope)) * scale;
+    put(u->dz, at, dz);
+}
+
+void dc_denormalise_patch(const dc_unfinish *step, dc_patch patch) {
+    const dc_unfinish u = *step;
+    EACH_SPOT(patch, TOGETHER, denormalise_spot(&u, at))
 }

@@ -52,10 +52,11 @@ static inline bool dc_finishes_in_registers(const dc_finish *finish) {
     return finish->scale && (a == DC_LINEAR || a == DC_LEAKY || a == DC_RELU || a == DC_RELU6);
 }
 
-/* The hinges take one operation fewer where no slope is wanted. */
+/* These take fewer operations where no slope is wanted. */
 DC_INLINE dc_vec dc_activation_value(dc_activation activation, dc_vec z) {
     if (activation == DC_RELU) return dc_vmax(dc_vzero(), z);
     if (activation == DC_RELU6) return dc_vmax(dc_vzero(), dc_vmin(dc_vsplat(6), z));
+    if (activation == DC_SWISH) return z / (1.F + dc_vexp(-z));
     return activation == DC_LEAKY ? dc_vmax(z * 0.1F, z) : dc_activation_at(activation, z).value;
 }
 

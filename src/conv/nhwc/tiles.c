@@ -15,28 +15,10 @@ typedef struct tile {
     bool adds;
 } tile;
 
-DC_INLINE float *next_point(float **at, ptrdiff_t step) {
-    float *now = *at;
-    *at += step;
-    DC_ONE_POINTER(*at);
-    return now;
-}
-
-/* Each access also asks for the same of a later tile, since up to 81 streams are more than a CPU follows by itself. */
+/* Each access to a pixel also asks for a later one, since up to 81 streams are more than a CPU follows by itself. */
 DC_INLINE dc_vec load_pixel(const float *pixel, ptrdiff_t c, ptrdiff_t later) {
     dc_vprefetch(pixel + later);
     return dc_vload(pixel + c);
-}
-
-DC_INLINE void store_point(float **at, ptrdiff_t step, dc_vec v) {
-    dc_vprefetch(*at + 2 * DC_LINE_FLOATS);
-    dc_vstore(next_point(at, step), v);
-}
-
-DC_INLINE dc_vec load_point(float **column, float **at, int i, ptrdiff_t step, int side) {
-    if (i == 0) *at = next_point(column, step);
-    dc_vprefetch(*at + 2 * DC_LINE_FLOATS);
-    return dc_vload(next_point(at, step * side));
 }
 
 DC_INLINE void store_pixel(float *pixel, ptrdiff_t c, ptrdiff_t later, dc_vec v, ptrdiff_t left, bool adds) {
@@ -55,9 +37,9 @@ DC_INLINE ptrdiff_t later_than(const tile *t, ptrdiff_t c) {
         const ptrdiff_t step = t->point_step, first = t->channels.first, end = first + t->channels.count;              \
         for (ptrdiff_t c = first; c < end; c += DC_LANES) {                                                            \
             ptrdiff_t later = later_than(t, c);                                                                        \
-            float *to = t->points + c - first;                                                                         \
+            dc_walk to = {.next_line = t->points + c - first, .step = step, .line_step = step * (out)};                \
             DC_TRANSFORM_SQUARE(function, size, in, out, load_pixel(t->pixels[i * (in) + j], c, later),                \
-                                store_point(&to, step, result[j]))                                                     \
+                                dc_vstore(dc_walk_on(&to, j), result[j]))                                              \
         }                                                                                                              \
     }
 
@@ -66,8 +48,8 @@ DC_INLINE ptrdiff_t later_than(const tile *t, ptrdiff_t c) {
         const ptrdiff_t step = t->point_step, first = t->channels.first, end = first + t->channels.count;              \
         for (ptrdiff_t c = first; c < end; c += DC_LANES) {                                                            \
             ptrdiff_t later = later_than(t, c);                                                                        \
-            float *column = t->points + c - first, *from = column;                                                     \
-            DC_TRANSFORM_SQUARE(function, size, in, out, load_point(&column, &from, i, step, in),                      \
+            dc_walk from = {.next_line = t->points + c - first, .step = step * (in), .line_step = step};               \
+            DC_TRANSFORM_SQUARE(function, size, in, out, dc_vload(dc_walk_on(&from, i)),                               \
                                 store_pixel(t->pixels[i * (out) + j], c, later, result[j], end - c, adds))             \
         }                                                                                                              \
     }                                                                                                                  \
