@@ -144,7 +144,7 @@ static int find_workers(int wanted) {
 static void offer_shares(int count, dc_work *work, const void *context) {
     dc_float_mode float_mode = dc_get_float_mode();
     bool may_spin = dc_may_spin(count + 1);
-    if (own_pool) own_pool->caller.may_spin = may_spin;
+    own_pool->caller.may_spin = may_spin;
     for (int i = 0; i < count; i++) {
         worker *w = &own_pool->workers[i];
         w->work = work;
@@ -164,7 +164,7 @@ static void offer_shares(int count, dc_work *work, const void *context) {
 void dc_pool_run(int shares, dc_work *work, const void *context) {
     int count = find_workers(shares - 1);
     working = true;
-    offer_shares(count, work, context);
+    if (count > 0) offer_shares(count, work, context);
     work(context, 0);
     for (int share = count + 1; share < shares; share++) work(context, share);
     for (int i = count - 1; i >= 0; i--) /* the last to be woken is the least likely to start */
