@@ -23,7 +23,8 @@
 #define DC_STRIDE_1(X, list) list(X, 4) list(X, 5) list(X, 6)
 #define DC_STRIDE_2(X, name, in, out) X(name, name, 4, in, out)
 
-/* From pixels to points; from points to pixels; and between kernels and points. */
+/* From pixels to points; from points to pixels; and between kernels and points. The last two give the
+ * middle tap one point where the others repeat it four times. */
 #define DC_EACH_IMAGE_TRANSFORM(X)                                                                                     \
     DC_STRIDE_1(X, DC_IMAGE_TRANSFORMS)                                                                                \
     DC_STRIDE_2(X, strided_input, 9, 9)                                                                                \
@@ -36,7 +37,9 @@
 #define DC_EACH_KERNEL_TRANSFORM(X)                                                                                    \
     DC_STRIDE_1(X, DC_KERNEL_TRANSFORMS)                                                                               \
     DC_STRIDE_2(X, strided_filter, 3, 9)                                                                               \
-    DC_STRIDE_2(X, strided_filter_back, 9, 3)
+    DC_STRIDE_2(X, strided_filter_back, 9, 3)                                                                          \
+    X(distinct_filter, strided_filter, 1, 3, 6)                                                                        \
+    X(distinct_filter_back, strided_filter_back, 1, 6, 3)
 #define DC_EACH_TRANSFORM(X) DC_EACH_IMAGE_TRANSFORM(X) DC_EACH_RESULT_TRANSFORM(X) DC_EACH_KERNEL_TRANSFORM(X)
 // clang-format on
 

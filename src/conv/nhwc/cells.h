@@ -38,7 +38,7 @@ static inline dc_matrices dc_source_rows(const dc_nhwc_product *p, dc_range cell
 #define dc_share_tiles DC_ISA(dc_share_tiles)
 void dc_share_tiles(const dc_nhwc_product *p, const dc_side *side, dc_range cells, dc_matrices to);
 
-/* The cells at the start of a range that lie in one row of one image. */
+/* The cells at the start of a range that lie in one row of one sheet. */
 typedef struct dc_cell_run {
     ptrdiff_t image, y;
     dc_range x;

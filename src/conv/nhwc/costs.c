@@ -38,7 +38,7 @@ static sizes sizes_of(const dc_nhwc_product *p) {
                .column_blocks = parts_of(p->panels, s->panels)};
     z.source = z.points * z.groups * z.depth;
     z.result = z.points * z.columns;
-    z.weights = z.result * z.depth;
+    z.weights = (double)p->weight_points * z.columns * z.depth;
     z.block_depth = z.depth / z.depth_blocks;
     z.block_columns = z.columns / z.column_blocks;
     return z;
@@ -112,7 +112,7 @@ static double count_results(dc_costs *c, const dc_nhwc_product *p, const dc_targ
     }
 
     double source = rows * z.source, result = rows * z.points * z.block_columns;
-    double weights = z.points * z.block_depth * z.block_columns,
+    double weights = (double)p->weight_points * z.block_depth * z.block_columns,
            raw = (double)dc_weight_floats(&p->call->plan->geometry);
     double rereads = greater(z.column_blocks / z.groups, 1);
     double source_lost = lost(source + result + weights * (s->packs_ahead ? z.depth_blocks : 1), t->l2);
@@ -176,7 +176,8 @@ static double count_weight_gradient(dc_costs *c, const dc_nhwc_product *p, const
     }
     count_kernel(c, p, t, rounds * runs * z.depth_blocks, z.block_depth, cells / runs);
     double source = cells * z.points * z.block_depth * greater(z.groups / z.column_blocks, 1);
-    double result = cells * z.points * z.block_columns, sums = z.points * z.block_depth * z.block_columns;
+    double result = cells * z.points * z.block_columns,
+           sums = (double)p->weight_points * z.block_depth * z.block_columns;
     double l2_lost = lost(source + result + sums, t->l2);
     c->from_l3 += rounds * tasks * lines(source) * lost(source * z.depth_blocks + result + sums, t->l2);
     c->from_l3 += rounds * tasks * lines(result) * l2_lost;
@@ -195,7 +196,7 @@ void dc_find_far_blocks(const dc_nhwc_product *p, const dc_target_cpu *t, dc_nhw
     const sizes z = sizes_of(p);
     double cells = (double)s->cells, room = 0.6 * t->l2;
     double source = cells * z.source, result = cells * z.points * z.block_columns;
-    double weights = z.points * z.block_depth * z.block_columns;
+    double weights = (double)p->weight_points * z.block_depth * z.block_columns;
     if (p->call->pass != DC_BACKWARD_WEIGHTS) {
         s->source_is_far = source + result + weights * (s->packs_ahead ? z.depth_blocks : 1) > room;
         s->weights_are_far = source + result + z.weights > room;

@@ -18,11 +18,40 @@ ptrdiff_t dc_nhwc_phases(const dc_nhwc_call *call, const dc_nhwc_schedule *sched
     return has_phases ? dc_phase_count(&g->y) * dc_phase_count(&g->x) : 1;
 }
 
+/* A kernel that keeps the size, sliding over `images` maps with a pixel between each two. */
+static dc_axis joined(dc_axis axis, ptrdiff_t images) {
+    axis.extent += (images - 1) * (axis.extent + 1);
+    axis.cells += (images - 1) * (axis.cells + 1);
+    return axis;
+}
+
+/* The sheet of the whole batch that takes the fewest tiles, if that is clearly fewer than one image at a time. Outside
+ * training, an image's results must not depend on the others, even in their rounding. */
+static void choose_sheet(dc_side *side, const dc_nhwc_plan *plan, ptrdiff_t tile) {
+    enum { MOST_ACROSS = 8 };
+    const dc_geometry *g = &plan->geometry;
+    if (plan->packing != DC_PACKED_EACH_PASS || g->x.step != 1 || g->y.origin != -1 || g->x.origin != -1) return;
+    ptrdiff_t fewest = g->batch * dc_ceil_div(g->y.cells, tile) * dc_ceil_div(g->x.cells, tile);
+    for (ptrdiff_t across = 1; across <= dc_min(g->batch, MOST_ACROSS); across++) {
+        if (g->batch % across) continue;
+        ptrdiff_t down = g->batch / across;
+        ptrdiff_t tiles = dc_ceil_div(joined(g->y, down).cells, tile) * dc_ceil_div(joined(g->x, across).cells, tile);
+        if (tiles * 32 > fewest * 31) continue;
+        fewest = tiles;
+        side->down = down;
+        side->across = across;
+    }
+}
+
 static void lay_tiles(dc_nhwc_product *p) {
     const dc_geometry *g = &p->call->plan->geometry;
     const dc_scheme *scheme = &dc_schemes[p->schedule->scheme];
     dc_pass pass = p->call->pass;
-    dc_tiling y = dc_tiling_of(&g->y, scheme->tile, pass), x = dc_tiling_of(&g->x, scheme->tile, pass);
+    choose_sheet(&p->result, p->call->plan, scheme->tile);
+    p->source.down = p->result.down;
+    p->source.across = p->result.across;
+    dc_axis rows = joined(g->y, p->result.down), columns = joined(g->x, p->result.across);
+    dc_tiling y = dc_tiling_of(&rows, scheme->tile, pass), x = dc_tiling_of(&columns, scheme->tile, pass);
     p->source.y = y.source;
     p->source.x = x.source;
     p->result.y = y.result;
@@ -31,7 +60,10 @@ static void lay_tiles(dc_nhwc_product *p) {
     p->source.transform = transforms[0];
     p->weight_transform = transforms[pass == DC_BACKWARD_WEIGHTS ? 2 : 1];
     p->result.transform = transforms[pass == DC_BACKWARD_WEIGHTS ? 1 : 2];
-    p->points = dc_scheme_points(scheme) * dc_scheme_points(scheme);
+    p->points = p->weight_points = dc_scheme_points(scheme) * dc_scheme_points(scheme);
+    if (scheme->stride == 1) return;
+    p->weight_transform = pass == DC_BACKWARD_WEIGHTS ? distinct_filter_back_id : distinct_filter_id;
+    p->weight_points = 6 * 6;
 }
 
 static void lay_phase(dc_nhwc_product *p, ptrdiff_t phase) {
@@ -50,10 +82,12 @@ dc_nhwc_product dc_nhwc_product_of(const dc_nhwc_call *call, const dc_nhwc_sched
                                    ptrdiff_t phase) {
     const dc_geometry *g = &call->plan->geometry;
     ptrdiff_t merged = groups_to_merge(g, lanes);
-    dc_side x = {.map = call->x, .y = g->y, .x = g->x, .channels = merged * g->channels};
+    dc_side x = {.map = call->x, .y = g->y, .x = g->x, .down = 1, .across = 1, .channels = merged * g->channels};
     dc_side y = {.map = call->y,
                  .y = dc_axis_plain(g->y.cells),
                  .x = dc_axis_plain(g->x.cells),
+                 .down = 1,
+                 .across = 1,
                  .channels = merged * g->filters};
     bool reversed = call->pass == DC_BACKWARD_INPUT;
     dc_nhwc_product p = {.call = call,
@@ -63,13 +97,14 @@ dc_nhwc_product dc_nhwc_product_of(const dc_nhwc_call *call, const dc_nhwc_sched
                          .lanes = lanes,
                          .groups = g->groups / merged,
                          .points = 1,
+                         .weight_points = 1,
                          .tap_y = {0, 1, g->y.taps},
                          .tap_x = {0, 1, g->x.taps}};
     if (schedule->method == DC_WINOGRAD)
         lay_tiles(&p);
     else if (reversed)
         lay_phase(&p, phase);
-    p.cells = g->batch * p.result.y.cells * p.result.x.cells;
+    p.cells = g->batch / (p.result.down * p.result.across) * p.result.y.cells * p.result.x.cells;
     p.depth = p.source.channels * (schedule->method == DC_WINOGRAD ? 1 : p.tap_y.count * p.tap_x.count);
     p.group_panels = dc_ceil_div(dc_padded(p.result.channels), schedule->panel);
     p.panels = p.groups * p.group_panels;
@@ -100,10 +135,10 @@ static void lay_out_results(const dc_nhwc_product *p, dc_nhwc_layout *l) {
     if (!dc_result_in_place(p)) place(l, &l->result, dc_matrices_for(s->cells, s->panels * s->panel), p->points, false);
     dc_matrices weights = {.point_step = dc_staggered(s->panels * s->depth * s->panel), .row_step = s->panel};
     if (s->packs_ahead) {
-        l->weights = (dc_block_room){.shape = weights, .floats = p->points * weights.point_step};
+        l->weights = (dc_block_room){.shape = weights, .floats = p->weight_points * weights.point_step};
         l->packed = l->weights.floats * dc_ceil_div(p->panels, s->panels) * dc_max(dc_ceil_div(p->depth, s->depth), 1);
     } else {
-        place(l, &l->weights, weights, p->points, false);
+        place(l, &l->weights, weights, p->weight_points, false);
     }
 }
 
@@ -116,9 +151,9 @@ static void lay_out_weight_gradient(const dc_nhwc_product *p, dc_nhwc_layout *l)
     if (!dc_result_in_place(p) || s->streams)
         place(l, &l->result, dc_matrices_for(s->cells, columns), p->points, s->by_columns);
     if (s->by_columns)
-        place(l, &l->weights, dc_matrices_for(s->depth, s->panels * s->panel), p->points, false);
+        place(l, &l->weights, dc_matrices_for(s->depth, s->panels * s->panel), p->weight_points, false);
     else
-        place(l, &l->weights, dc_matrices_for(p->depth, columns), p->points * dc_parts_each(s), false);
+        place(l, &l->weights, dc_matrices_for(p->depth, columns), p->weight_points * dc_parts_each(s), false);
 }
 
 dc_nhwc_layout dc_nhwc_layout_of(const dc_nhwc_product *p) {

@@ -12,12 +12,15 @@
 
 #include <string.h>
 
-/* A map, and how cells lie over it: along x, then y, then the batch. */
+/* A map, and how cells lie over it: along x, then y, then from one sheet of images to the next. A sheet is usually one
+ * image. In training, Winograd's tiles may lie over a sheet of them, with a line of zeros between neighbours, so that
+ * fewer tiles hang over an edge. */
 typedef struct dc_side {
     dc_map map;
     dc_axis y, x;
-    ptrdiff_t channels; /* in a merged group */
-    int transform;      /* Winograd's */
+    ptrdiff_t down, across; /* images in a sheet */
+    ptrdiff_t channels;     /* in a merged group */
+    int transform;          /* Winograd's */
 } dc_side;
 
 typedef struct dc_nhwc_product {
@@ -26,7 +29,8 @@ typedef struct dc_nhwc_product {
     dc_side source, result;
     ptrdiff_t lanes, groups, points, cells, depth;
     ptrdiff_t group_panels, panels;
-    dc_taps tap_y, tap_x; /* the kernel's taps that the source's meet */
+    dc_taps tap_y, tap_x;    /* the kernel's taps that the source's meet */
+    ptrdiff_t weight_points; /* fewer than the points where several of those meet the same weights */
     int weight_transform;
 } dc_nhwc_product;
 
@@ -41,6 +45,16 @@ static inline bool dc_source_in_place(const dc_nhwc_product *p) {
 }
 static inline bool dc_result_in_place(const dc_nhwc_product *p) {
     return p->schedule->method != DC_WINOGRAD && p->result.y.step == 1 && p->result.x.step == 1;
+}
+
+/* At stride 2, the last four of the nine points along each axis are the middle tap's. */
+static inline ptrdiff_t dc_weight_point(const dc_nhwc_product *p, ptrdiff_t point) {
+    return p->weight_points == p->points ? point : dc_min(point / 9, 5) * 6 + dc_min(point % 9, 5);
+}
+
+/* Whether no earlier point meets the same weights. */
+static inline bool dc_first_at_weights(const dc_nhwc_product *p, ptrdiff_t point) {
+    return p->weight_points == p->points || (point / 9 < 6 && point % 9 < 6);
 }
 
 /* A panel's columns within its group, with their padding. */

@@ -151,9 +151,11 @@ DC_INLINE void list_moved(dc_ahead *ahead, const dc_matrix *m, ptrdiff_t distanc
     if (m->rows) dc_list_lines(ahead, (dc_matrix){m->data + distance, m->rows, m->columns, m->pitch});
 }
 
-static void list_point(dc_ahead *ahead, const far_parts *far, const operands *o, ptrdiff_t point) {
+static void list_point(dc_ahead *ahead, const dc_nhwc_product *p, const far_parts *far, const operands *o,
+                       ptrdiff_t point) {
     list_moved(ahead, &far->source, point * o->source.point_step);
-    list_moved(ahead, &far->weights, point * o->weights.point_step);
+    if (dc_first_at_weights(p, point))
+        list_moved(ahead, &far->weights, dc_weight_point(p, point) * o->weights.point_step);
     list_moved(ahead, &far->result, point * o->result.point_step);
     list_moved(ahead, &far->addend, 0);
 }
@@ -191,14 +193,14 @@ static void multiply(const job *j, int worker, const step *now, const operands *
             ahead.count = 0;
             listed = dc_min(point + at_once, p->points);
             for (ptrdiff_t i = point + at_once; i < listed + at_once; i++)
-                list_point(&ahead, i < p->points ? &far : &far_next, i < p->points ? o : &following,
+                list_point(&ahead, p, i < p->points ? &far : &far_next, i < p->points ? o : &following,
                            i < p->points ? i : i - p->points);
             if (unpacked.rows) dc_list_lines(&ahead, dc_share_of_rows(unpacked, lists, point / at_once));
             prefetcher = dc_prefetcher_for(&ahead, tiles * (listed - point), m.depth);
         }
         dc_panel_cursor panel = first;
         const float *source = o->source.data + point * o->source.point_step;
-        m.b = o->weights.data + point * o->weights.point_step;
+        m.b = o->weights.data + dc_weight_point(p, point) * o->weights.point_step;
         for (ptrdiff_t i = 0; i < now->panels.count; i++, dc_next_panel(p, &panel), m.b += s->depth * s->panel) {
             m.a = source + (panel.group * p->depth + now->depth.first) * m.a_depth;
             m.c = o->result.data + point * o->result.point_step + panel.channel - first.channel;

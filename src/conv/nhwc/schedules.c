@@ -61,7 +61,8 @@ static void offer(const search *t, dc_nhwc_schedule *s, const dc_nhwc_product *f
 
 static void offer_result_tasks(const search *t, dc_nhwc_schedule *s, const dc_nhwc_product *p, ptrdiff_t most_cells) {
     ptrdiff_t rows = dc_panel_rows(s->panel, p->lanes, t->target->registers), workers = s->workers;
-    ptrdiff_t weights = p->points * p->depth * p->panels * s->panel, column_blocks = dc_ceil_div(p->panels, s->panels);
+    ptrdiff_t weights = p->weight_points * p->depth * p->panels * s->panel,
+              column_blocks = dc_ceil_div(p->panels, s->panels);
     bool may_pack_ahead = weights <= dc_max(MOST_PACKED, 2 * dc_weight_floats(&t->call.plan->geometry));
     enum { BY_CELLS, BY_COLUMNS, SHARING_SOURCE };
     int last_way = column_blocks == 1                        ? BY_CELLS
@@ -86,7 +87,7 @@ static void offer_result_tasks(const search *t, dc_nhwc_schedule *s, const dc_nh
 }
 
 static void offer_gradient_tasks(const search *t, dc_nhwc_schedule *s, const dc_nhwc_product *p, ptrdiff_t most_cells) {
-    ptrdiff_t weights = p->points * p->depth * p->panels * s->panel;
+    ptrdiff_t weights = p->weight_points * p->depth * p->panels * s->panel;
     ptrdiff_t cell = p->points * p->groups * (p->depth + p->result.channels);
     if (s->method != DC_PLANAR && ((double)(most_cells * cell) <= t->target->l3 || most_cells <= 12)) {
         s->by_columns = true;

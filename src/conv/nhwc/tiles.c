@@ -62,17 +62,58 @@ DC_EACH_RESULT_TRANSFORM(DEFINE_WRITE)
 #define WRITER(name, function, size, in, out) [name##_id] = write_##name,
 static void (*const transforms[])(const tile *t) = {DC_EACH_IMAGE_TRANSFORM(READER) DC_EACH_RESULT_TRANSFORM(WRITER)};
 
-static void find_pixels(const dc_side *s, dc_cell_run run, ptrdiff_t cell, float *outside, float **pixels) {
-    ptrdiff_t top = s->y.origin + run.y * s->y.step, left = s->x.origin + cell * s->x.step, side = s->x.taps;
-    ptrdiff_t first = dc_max(-left, 0), end = dc_min(side, s->map.width - left), pitch = s->map.pitch;
-    for (ptrdiff_t y = top; y < top + side; y++, pixels += side) {
-        ptrdiff_t j = 0;
-        if (y >= 0 && y < s->map.height && first < end) {
-            float *pixel = dc_map_pixel(&s->map, run.image, y, left + first);
-            for (; j < first; j++) pixels[j] = outside;
-            for (; j < end; j++, pixel += pitch) pixels[j] = pixel;
-        }
-        for (; j < side; j++) pixels[j] = outside;
+/* One axis of a sheet: `images` maps of `extent` pixels, with a line between each two. */
+typedef struct sheet_axis {
+    ptrdiff_t extent, images;
+    ptrdiff_t pixel_step, image_step; /* in pixels of the batch */
+} sheet_axis;
+
+static sheet_axis sheet_rows(const dc_side *s) {
+    return (sheet_axis){s->map.height, s->down, s->map.width, s->across * dc_map_area(&s->map)};
+}
+
+static sheet_axis sheet_columns(const dc_side *s) {
+    return (sheet_axis){s->map.width, s->across, 1, dc_map_area(&s->map)};
+}
+
+static ptrdiff_t first_pixel(const dc_side *s, dc_cell_run run) {
+    return run.image * s->down * s->across * dc_map_area(&s->map);
+}
+
+/* Takes the positions that lie in one image off the front of a range. Returns their first pixel, with a count of 0 if
+ * there are none, and puts their first position in `position`. */
+static dc_range take_stretch(sheet_axis axis, dc_range *positions, ptrdiff_t *position) {
+    ptrdiff_t end = positions->first + positions->count, at = dc_max(positions->first, 0);
+    ptrdiff_t image = axis.images == 1 ? at >= axis.extent : (at + 1) / (axis.extent + 1),
+              start = image * (axis.extent + 1);
+    at = *position = dc_max(at, start);
+    ptrdiff_t count = image < axis.images ? dc_max(dc_min(end, start + axis.extent) - at, 0) : 0;
+    *positions = (dc_range){at + count, end - at - count};
+    return (dc_range){image * axis.image_step + (at - start) * axis.pixel_step, count};
+}
+
+/* How many floats into the sheet each position is, or -1 for one that is in no image. */
+static void find_offsets(sheet_axis axis, dc_range positions, ptrdiff_t pitch, ptrdiff_t offsets[DC_LONGEST_SIDE]) {
+    for (int i = 0; i < DC_LONGEST_SIDE; i++) offsets[i] = -1;
+    for (ptrdiff_t first = positions.first, at; positions.count > 0;) {
+        dc_range stretch = take_stretch(axis, &positions, &at);
+        if (stretch.count == 0) break;
+        for (ptrdiff_t i = 0; i < stretch.count; i++)
+            offsets[at - first + i] = (stretch.first + i * axis.pixel_step) * pitch;
+    }
+}
+
+static void transform_run(const dc_side *s, dc_cell_run run, float *outside, ptrdiff_t row_step, tile *t) {
+    const ptrdiff_t side = s->x.taps, pitch = s->map.pitch;
+    ptrdiff_t rows[DC_LONGEST_SIDE], columns[DC_LONGEST_SIDE];
+    find_offsets(sheet_rows(s), (dc_range){s->y.origin + run.y * s->y.step, side}, pitch, rows);
+    float *sheet = s->map.data + first_pixel(s, run) * pitch;
+    for (ptrdiff_t cell = run.x.first; cell < run.x.first + run.x.count; cell++, t->points += row_step) {
+        find_offsets(sheet_columns(s), (dc_range){s->x.origin + cell * s->x.step, side}, pitch, columns);
+        for (ptrdiff_t i = 0; i < side; i++)
+            for (ptrdiff_t j = 0; j < side; j++)
+                t->pixels[i * side + j] = (rows[i] | columns[j]) < 0 ? outside : sheet + rows[i] + columns[j];
+        transforms[s->transform](t);
     }
 }
 
@@ -84,21 +125,22 @@ void dc_read_tiles(const dc_side *side, dc_range cells, dc_range channels, dc_ma
     t.point_step = to.point_step;
     while (cells.count > 0) {
         dc_cell_run run = dc_first_run(side, cells);
-        for (ptrdiff_t i = 0; i < run.x.count; i++, t.points += to.row_step) {
-            find_pixels(side, run, run.x.first + i, dc_outside_pixel, t.pixels);
-            transforms[side->transform](&t);
-        }
+        transform_run(side, run, dc_outside_pixel, to.row_step, &t);
         cells = dc_after(cells, run.x.count);
     }
 }
 
-/* Only a forward pass has a finish, and its tiles start inside the map. */
-static dc_patch patch_of(const dc_side *s, dc_cell_run run, dc_range channels) {
-    ptrdiff_t top = run.y * s->y.step, left = run.x.first * s->x.step;
-    return (dc_patch){.first_pixel = (run.image * s->map.height + top) * s->map.width + left,
-                      .width = dc_min(run.x.count * s->x.step, s->map.width - left),
-                      .rows = dc_min(s->y.step, s->map.height - top),
-                      .channels = channels};
+/* A patch for each image that the tiles reach. */
+static void finish_run(const dc_finish *finish, const dc_side *s, dc_cell_run run, dc_range channels, ptrdiff_t part) {
+    ptrdiff_t unused;
+    dc_range rows = {run.y * s->y.step, s->y.step};
+    for (dc_range down; (down = take_stretch(sheet_rows(s), &rows, &unused)).count > 0;) {
+        dc_range columns = {run.x.first * s->x.step, run.x.count * s->x.step};
+        for (dc_range across; (across = take_stretch(sheet_columns(s), &columns, &unused)).count > 0;) {
+            dc_patch patch = {first_pixel(s, run) + down.first + across.first, across.count, down.count, channels};
+            dc_finish_patch(finish, &s->map, patch, part);
+        }
+    }
 }
 
 void dc_write_tiles(const dc_nhwc_product *p, dc_range cells, dc_range channels, dc_matrices from, float *waste,
@@ -113,12 +155,8 @@ void dc_write_tiles(const dc_nhwc_product *p, dc_range cells, dc_range channels,
     while (cells.count > 0) {
         dc_cell_run run = dc_first_run(side, cells);
         run.x.count = dc_min(run.x.count, 4); /* so that the finish finds them in L1 */
-        for (ptrdiff_t i = 0; i < run.x.count; i++, t.points += from.row_step) {
-            find_pixels(side, run, run.x.first + i, waste, t.pixels);
-            transforms[side->transform](&t);
-        }
-        if (p->call->pass == DC_FORWARD)
-            dc_finish_patch(&p->call->finish, &side->map, patch_of(side, run, channels), part);
+        transform_run(side, run, waste, from.row_step, &t);
+        if (p->call->pass == DC_FORWARD) finish_run(&p->call->finish, side, run, channels, part);
         cells = dc_after(cells, run.x.count);
     }
 }

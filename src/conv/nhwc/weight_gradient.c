@@ -40,9 +40,9 @@ static void list_run(dc_ahead *ahead, const dc_nhwc_product *p, const block *b, 
                                          more_groups * p->depth + b->depth.count, b->source.row_step});
     if (b->far_result)
         dc_list_lines(ahead, (dc_matrix){result + channels.first, cells.count, channels.count, b->result.row_step});
-    if (b->far_sums && cells.first == 0)
-        dc_list_lines(ahead, (dc_matrix){b->sums.data + point * b->sums.point_step, b->depth.count, channels.count,
-                                         b->sums.row_step});
+    if (b->far_sums && cells.first == 0 && dc_first_at_weights(p, point))
+        dc_list_lines(ahead, (dc_matrix){b->sums.data + dc_weight_point(p, point) * b->sums.point_step, b->depth.count,
+                                         channels.count, b->sums.row_step});
 }
 
 static void multiply_block(const dc_nhwc_product *p, const block *b) {
@@ -62,7 +62,7 @@ static void multiply_block(const dc_nhwc_product *p, const block *b) {
     for (ptrdiff_t point = 0, done = 0; point < p->points; point++)
         for (ptrdiff_t cell = 0; cell < b->cells; cell += run, done++) {
             m.depth = dc_min(run, b->cells - cell);
-            m.mode = cell > 0 ? DC_ACCUMULATE : b->mode;
+            m.mode = cell > 0 || !dc_first_at_weights(p, point) ? DC_ACCUMULATE : b->mode;
             if (done % at_once == 0) {
                 ahead.count = 0;
                 if (cell + run < b->cells || (p->points == 1 && !p->schedule->by_columns))
@@ -80,7 +80,7 @@ static void multiply_block(const dc_nhwc_product *p, const block *b) {
             for (ptrdiff_t i = 0; i < b->panels.count; i++, dc_next_panel(p, &panel)) {
                 m.a = source + (panel.group * p->depth + b->depth.first) * m.a_row;
                 m.b = result + panel.channel;
-                m.c = b->sums.data + point * b->sums.point_step + panel.channel - first.channel;
+                m.c = b->sums.data + dc_weight_point(p, point) * b->sums.point_step + panel.channel - first.channel;
                 m.columns = panel.columns;
                 dc_multiply_panel(&m);
             }
@@ -153,7 +153,7 @@ static void run_by_columns(job *j) {
 static dc_matrices sums_of(const job *j, ptrdiff_t part) {
     ptrdiff_t each = dc_parts_each(j->product->schedule);
     dc_matrices sums = dc_block_in(j->product, &j->layout.weights, part / each);
-    sums.data += part % each * j->product->points * sums.point_step;
+    sums.data += part % each * j->product->weight_points * sums.point_step;
     return sums;
 }
 
@@ -253,7 +253,7 @@ static void add_parts(const void *context, ptrdiff_t index) {
     b.sums.data += b.depth.first * b.sums.row_step + channels.first;
     for (ptrdiff_t part = 0; part < p->schedule->cell_parts; part++) {
         ptrdiff_t distance = sums_of(j, part).data - totals;
-        for (ptrdiff_t point = 0; distance != 0 && point < p->points; point++)
+        for (ptrdiff_t point = 0; distance != 0 && point < p->weight_points; point++)
             for (ptrdiff_t i = 0; i < b.depth.count; i++) {
                 float *row = b.sums.data + point * b.sums.point_step + i * b.sums.row_step;
                 for (ptrdiff_t c = 0; c < channels.count; c += DC_LANES) {
