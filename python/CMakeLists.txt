@@ -11,10 +11,8 @@ add_custom_target(wheel_files ALL BYPRODUCTS ${declarations} VERBATIM
 install(FILES ${declarations} DESTINATION darkconv)
 
 # The command looks for the plugin's files beside itself.
-get_directory_property(plugin_files DIRECTORY ../src/plugin BUILDSYSTEM_TARGETS)
-foreach(target IN LISTS plugin_files ITEMS darkconv_cli)
-  get_target_property(type ${target} TYPE)
-  if(type MATCHES "SHARED_LIBRARY|EXECUTABLE")
+foreach(target darkconv_cli darkconv-darknet darkconv-hank darkconv-pjreddie)
+  if(TARGET ${target})
     add_dependencies(wheel_files ${target})
     install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION darkconv/native)
   endif()
