@@ -38,7 +38,7 @@ typedef struct share {
 } share;
 
 struct dc_queue {
-    share *shares;
+    share *shares; /* null where each worker has one task, which is its own number */
     int workers, own, visited;
 };
 
@@ -48,6 +48,7 @@ enum { MOST_VISITS = 8 };
 static share *current(const dc_queue *q) { return &q->shares[(q->own + q->visited) % q->workers]; }
 
 ptrdiff_t dc_take(dc_queue *q) {
+    if (!q->shares) return q->visited++ ? -1 : q->own;
     for (; q->visited < q->workers && q->visited < MOST_VISITS; q->visited++) {
         share *s = current(q);
         if (atomic_load_explicit(&s->left, memory_order_relaxed) <= 0 || atomic_fetch_sub(&s->left, 1) <= 0) continue;
@@ -57,6 +58,7 @@ ptrdiff_t dc_take(dc_queue *q) {
 }
 
 ptrdiff_t dc_peek(const dc_queue *q) {
+    if (!q->shares) return q->visited ? -1 : q->own;
     share *s = current(q);
     if (atomic_load_explicit(&s->left, memory_order_relaxed) <= 0) return -1;
     return q->visited == 0 ? s->front : atomic_load_explicit(&s->end, memory_order_relaxed) - 1;
@@ -76,12 +78,12 @@ static void start_worker(const void *context, ptrdiff_t index) {
 
 void dc_share_out(int workers, ptrdiff_t tasks, dc_worker *worker, const void *context) {
     share shares[DC_MOST_THREADS];
-    for (int i = 0; i < workers; i++) {
+    for (int i = 0; tasks != workers && i < workers; i++) {
         shares[i].front = tasks * i / workers;
         atomic_init(&shares[i].end, tasks * (i + 1) / workers);
         atomic_init(&shares[i].left, tasks * (i + 1) / workers - shares[i].front);
     }
-    dc_each_worker(workers, start_worker, &(team){shares, workers, worker, context});
+    dc_each_worker(workers, start_worker, &(team){tasks == workers ? NULL : shares, workers, worker, context});
 }
 
 typedef struct loop {

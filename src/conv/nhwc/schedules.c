@@ -15,6 +15,8 @@ const dc_nhwc_kernels *dc_nhwc(void) { return dc_nhwc_table[dc_isa_default()]; }
 enum { LEAST_WORK = 3000 };
 /* Tasks for each worker, so that one that is held up leaves little for the others to wait on. */
 enum { TASKS_EACH = 4 };
+/* But a worker with less to do than this takes it as one task, since sharing tasks out would cost more than the wait. */
+enum { SHORT_WORK = 400000 };
 /* A float32 sum takes at most this many additions in a row, to keep its rounding error down. */
 enum { LONGEST_SUM = 4096 };
 /* A layer's packed weights may be this many floats, or twice the weights' own size. */
@@ -33,10 +35,19 @@ static bool is_pointwise(const dc_geometry *g) {
     return g->y.taps * g->x.taps * g->y.step * g->x.step == 1 && g->y.origin == 0 && g->x.origin == 0;
 }
 
-static int workers_for(const dc_nhwc_plan *plan, const dc_target_cpu *target) {
+/* Roughly, in vector operations. */
+static double work_of(const dc_nhwc_plan *plan, const dc_target_cpu *target) {
     const dc_geometry *g = &plan->geometry;
     double work = (double)dc_output_floats(g) * (double)(dc_filter_floats(g) + 4) + 4 * (double)dc_weight_floats(g);
-    return (int)fmax(fmin(work / (double)target->lanes / LEAST_WORK, plan->threads), 1);
+    return work / (double)target->lanes;
+}
+
+static int workers_for(const dc_nhwc_plan *plan, const dc_target_cpu *target) {
+    return (int)fmax(fmin(work_of(plan, target) / LEAST_WORK, plan->threads), 1);
+}
+
+static ptrdiff_t most_tasks(const search *t, int workers) {
+    return workers == 1 || work_of(t->call.plan, t->target) < (double)SHORT_WORK * workers ? workers : TASKS_EACH * workers;
 }
 
 /* The size of the blocks that cut a length evenly into pieces of at most `most`, in whole units. */
@@ -70,7 +81,7 @@ static void offer_result_tasks(const search *t, dc_nhwc_schedule *s, const dc_nh
                                                              : BY_COLUMNS;
     for (int way = BY_CELLS; way <= last_way; way++) {
         ptrdiff_t blocks = dc_ceil_div(p->cells, most_cells), parts = dc_ceil_div(workers, column_blocks);
-        if (way == BY_CELLS) parts = workers == 1 ? 1 : dc_min(dc_round_up(blocks, workers), TASKS_EACH * workers);
+        if (way == BY_CELLS) parts = dc_min(dc_round_up(blocks, workers), most_tasks(t, s->workers));
         if (way == BY_COLUMNS && s->method != DC_POINTWISE) parts = dc_max(parts, blocks);
         if (way == BY_COLUMNS && parts > TASKS_EACH * workers) continue;
         s->by_columns = way != BY_CELLS;
@@ -138,7 +149,7 @@ static void offer_depthwise(const search *t, dc_nhwc_schedule s) {
     ptrdiff_t rows = g->batch * (t->call.pass == DC_BACKWARD_INPUT ? g->y.extent : g->y.cells);
     s.method = DC_DEPTHWISE;
     s.packs_ahead = t->call.pass != DC_BACKWARD_WEIGHTS;
-    s.cell_parts = s.workers == 1 ? 1 : s.workers * (rows >= 8 * TASKS_EACH * s.workers ? TASKS_EACH : 1);
+    s.cell_parts = rows >= 8 * TASKS_EACH * s.workers ? most_tasks(t, s.workers) : s.workers;
     if (!s.packs_ahead)
         s.cell_parts = dc_max(s.cell_parts, dc_round_up(rows * g->x.cells / 8 / LONGEST_SUM, s.workers));
     s.cell_parts = dc_min(s.cell_parts, rows);
