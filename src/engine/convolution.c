@@ -2,7 +2,8 @@
  * them, y is finished as it is written.
  *
  * A thin layer takes over two sweeps from the layer before it, which then stores only z: it activates z as it reads it,
- * and takes the first step of that layer's backward pass as it writes dx. */
+ * and takes the first step of that layer's backward pass as it writes dx. Outside training, a depthwise layer may
+ * take over all of a 1x1 layer's arithmetic. */
 #include "engine/convolution.h"
 
 #include "base/parallel.h"
@@ -131,7 +132,8 @@ static bool measures(const dc_op *op) {
 static dc_nhwc_plan unscheduled_plan(const dc_op *op) {
     const dc_graph *graph = op->graph;
     dc_nhwc_plan plan = {.planar_input = dc_is_planar(&op->inputs[0].x),
-                         .activates_input = op->activates != NULL,
+                         .activates_input = op->before && op->before->leaves == DC_LEAVES_ACTIVATION,
+                         .makes_input = op->before && op->before->leaves == DC_LEAVES_EVERYTHING,
                          .packing = graph->weights_may_change ? DC_PACKED_AND_CHECKED : DC_PACKED_ONCE,
                          .algorithm = graph->algorithm,
                          .threads = dc_default_threads()};
@@ -147,8 +149,12 @@ static bool can_stream(const dc_op *op) {
            dc_nhwc_can_stream(&plan);
 }
 
-bool dc_convolution_can_activate(const dc_op *producer, const dc_op *reader) {
-    return measures(producer) && !producer->folded_shortcut && can_stream(reader);
+dc_left_work dc_convolution_takes_over(const dc_op *producer, const dc_op *reader) {
+    if (producer->folded_shortcut) return DC_LEAVES_NOTHING;
+    if (reader->graph->training)
+        return measures(producer) && can_stream(reader) ? DC_LEAVES_ACTIVATION : DC_LEAVES_NOTHING;
+    dc_nhwc_plan plan = unscheduled_plan(reader), before = unscheduled_plan(producer);
+    return dc_nhwc_can_make_input(&plan, &before) ? DC_LEAVES_EVERYTHING : DC_LEAVES_NOTHING;
 }
 
 /* Returns the shared scratch that the products take. */
@@ -165,7 +171,7 @@ static ptrdiff_t plan_backward(const dc_op *op, dc_op_needs *needs) {
                            *dx = &state->plan.schedules[DC_BACKWARD_INPUT];
     needs->own_scratch = dc_max(needs->own_scratch, dc_max(dw->own_scratch, dx->own_scratch));
     return dc_lined(dx->packed) + dc_max(dw->scratch, dx->scratch) +
-           (op->activates ? sums_floats(op->activates, dw->cell_parts) : 0);
+           (op->before ? sums_floats(op->before, dw->cell_parts) : 0);
 }
 
 static dc_status plan(dc_op *op, dc_op_needs *needs) {
@@ -174,12 +180,15 @@ static dc_status plan(dc_op *op, dc_op_needs *needs) {
     if (!state) return DC_NO_MEMORY;
     bool training = op->graph->training, is_linear = finish_of(op, (constants){0}).activation == DC_LINEAR;
     state->plan = unscheduled_plan(op);
-    state->keeps_z = op->has_backward && !op->leaves_activation && (measures(op) || !is_linear);
+    state->keeps_z = op->has_backward && op->leaves != DC_LEAVES_ACTIVATION && (measures(op) || !is_linear);
     state->sweep_workers = (int)dc_min(dc_ceil_div(dc_map_values(&op->y), SWEPT_BY_ONE_WORKER), state->plan.threads);
     state->sweep_parts =
         dc_min(dc_map_pixels(&op->y), state->sweep_workers == 1 ? 1 : PARTS_EACH * state->sweep_workers);
 
-    dc_nhwc_plan_pass(&state->plan, DC_FORWARD);
+    if (op->leaves == DC_LEAVES_EVERYTHING)
+        dc_nhwc_plan_by_rows(&state->plan);
+    else
+        dc_nhwc_plan_pass(&state->plan, DC_FORWARD);
     const dc_nhwc_schedule *forward = &state->plan.schedules[DC_FORWARD];
     ptrdiff_t constants_floats = CONSTANTS * dc_lined(op->y.channels);
     needs->own_scratch = forward->own_scratch;
@@ -190,7 +199,7 @@ static dc_status plan(dc_op *op, dc_op_needs *needs) {
 
     needs->kept = state->keeps_z ? own_map_floats(op) : 0;
     needs->rereads_inputs = true;
-    needs->rereads_output = op->leaves_activation;
+    needs->rereads_output = op->leaves == DC_LEAVES_ACTIVATION;
     needs->backward_scratch =
         plan_backward(op, needs) + sums_floats(op, state->sweep_parts) + 2 * dc_lined(op->y.channels);
     if (op->folded_shortcut) needs->backward_map = own_map_floats(op);
@@ -310,22 +319,26 @@ static dc_status forward(const dc_op *op) {
     constants c = lasting_constants(op);
     dc_nhwc_call call = call_of(op, DC_FORWARD, state->keeps_z ? own_map(op, op->kept) : op->y);
     call.packed = op->graph->training ? take(&scratch, schedule->packed) : after_constants(op);
-    dc_finish input_finish;
-    if (op->activates) {
-        input_finish = finish_of(op->activates, lasting_constants(op->activates));
-        call.input_finish = &input_finish;
+    dc_nhwc_call before;
+    if (op->before) {
+        before = call_of(op->before, DC_FORWARD, op->before->y);
+        before.packed = after_constants(op->before);
+        before.finish = finish_of(op->before, lasting_constants(op->before));
     }
+    if (state->plan.activates_input) call.input_finish = &before.finish;
+    if (state->plan.makes_input) call.input_maker = &before;
     bool finishes_later = measures(op) || state->keeps_z;
     if (!finishes_later) call.finish = finish_of(op, c);
     if (measures(op)) call.finish.sums = take_sums(op, &scratch, schedule->cell_parts);
     call.scratch = scratch;
     pack_if_stale(op, &call);
+    if (op->leaves == DC_LEAVES_EVERYTHING) return DC_OK;
     dc_nhwc()->run(&call);
     if (measures(op)) {
         add_parts(op, call.finish.sums, schedule->cell_parts);
         measure_constants(op, call.finish.sums, c);
     }
-    if (finishes_later && !op->leaves_activation)
+    if (finishes_later && op->leaves != DC_LEAVES_ACTIVATION)
         sweep(op, activate_part, &(activation_job){op, finish_of(op, c), call.y});
     return DC_OK;
 }
@@ -376,7 +389,8 @@ static dc_unfinish unfinish_of(const dc_op *op) {
     const convolution *state = op->state;
     constants c = lasting_constants(op);
     dc_unfinish step = {.finish = finish_of(op, c), .mean = c.mean, .z = op->y, .dy = op->dy};
-    if (!op->leaves_activation) step.z = state->keeps_z ? own_map(op, op->kept) : op->dy; /* else z is of no account */
+    if (op->leaves != DC_LEAVES_ACTIVATION)
+        step.z = state->keeps_z ? own_map(op, op->kept) : op->dy; /* else z is of no account */
     /* A folded shortcut's source gets dy, so dz needs other memory. */
     step.dz = op->folded_shortcut ? own_map(op, op->backward_map) : op->dy;
     step.g = step.finish.adds_first ? op->dy : step.dz;
@@ -396,7 +410,7 @@ static void pass_to_shortcut(const dc_op *op) {
 
 /* `second_step` is null where dz is made already. */
 static void stream_products(const dc_op *op, dc_nhwc_stream *stream, const dc_unfinish *second_step, float *scratch) {
-    const dc_op *before = op->activates;
+    const dc_op *before = op->before;
     ptrdiff_t parts = stream->dw.plan->schedules[DC_BACKWARD_WEIGHTS].cell_parts;
     dc_unfinish first_step;
     stream->output = second_step;
@@ -418,7 +432,7 @@ static dc_status backward(const dc_op *op) {
     float *scratch = op->scratch;
     constants c = lasting_constants(op);
     gradient_job job = {.op = op, .step = unfinish_of(op), .sums = (double *)after_constants(op)};
-    if (!op->leaves_activation) {
+    if (op->leaves != DC_LEAVES_ACTIVATION) {
         job.sums = take_sums(op, &scratch, state->sweep_parts);
         sweep(op, deactivate_part, &job);
         add_parts(op, job.sums, state->sweep_parts);

@@ -9,8 +9,8 @@ extern const dc_op_kind dc_convolution_op;
 /* Whether it would rather read this input planar, as it does an image's few channels. It then makes no dx. */
 bool dc_convolution_reads_planar(const dc_description *layer, dc_shape input);
 
-/* Whether `reader`, the only one, can apply the batch norm and activation of `producer` as it reads. */
-bool dc_convolution_can_activate(const dc_op *producer, const dc_op *reader);
+/* What `reader`, the only one, can take over from `producer`. */
+dc_left_work dc_convolution_takes_over(const dc_op *producer, const dc_op *reader);
 
 const char *dc_convolution_method(const dc_op *op, dc_pass pass);
 

@@ -58,6 +58,10 @@ static void find_lifetimes(dc_graph_plan *plan, int forward) {
         use(input->dx.buffer, backward);
         if (step->needs.rereads_inputs) use(input->x.buffer, backward);
     }
+    if (step->op.leaves == DC_LEAVES_EVERYTHING) {
+        use(step->inputs[0].x.buffer, forward + 1);
+        step->y.buffer->floats = footprint(0);
+    }
     if (step->kind->is_loss && plan->graph.training) use(step->dy.buffer, forward);
     if (step->needs.lasting) {
         step->lasting = new_buffer(plan, step->needs.lasting);

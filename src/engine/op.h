@@ -13,15 +13,21 @@ typedef struct dc_op_input {
     dc_write mode; /* overwriting must write every value of dx */
 } dc_op_input;
 
+/* What a channels-last convolution may leave to the one that alone reads it. */
+typedef enum dc_left_work {
+    DC_LEAVES_NOTHING,
+    DC_LEAVES_ACTIVATION, /* in training: y holds z, before batch norm */
+    DC_LEAVES_EVERYTHING, /* outside it: y holds nothing, and x must last until the reader has run */
+} dc_left_work;
+
 /* All of an operation's maps have one layout. While it is being planned they have shapes and that layout, no more. */
 typedef struct dc_op {
     const dc_graph *graph;
     const dc_description *layer;
     const dc_description *folded_shortcut; /* that a channels-last convolution also runs, or null */
-    /* A channels-last convolution may leave its batch norm and activation to the one that alone reads it. */
-    bool leaves_activation;
-    const struct dc_op *activates; /* the step that has left them to this one, or null */
-    int index;                     /* of the layer */
+    dc_left_work leaves;                   /* to the next step */
+    const struct dc_op *before;            /* the step that leaves work to this one, or null */
+    int index;                             /* of the layer */
     int input_count;
     dc_op_input *inputs; /* in the order of dc_edge(); for a later part of a layer, the part before */
     dc_map y, dy;        /* the backward pass may use up dy */

@@ -249,9 +249,9 @@ static result add_convolution(builder *b, result *input, dc_shape shape) {
     }
     dc_step *before = step > b->plan->steps ? step - 1 : NULL;
     if (before && before->output == x && before->kind == &dc_convolution_op && before->op.index == b->index - 1 &&
-        b->readers[b->index - 1] == 1 && dc_convolution_can_activate(&before->op, &step->op)) {
-        before->op.leaves_activation = true;
-        step->op.activates = &before->op;
+        b->readers[b->index - 1] == 1) {
+        before->op.leaves = dc_convolution_takes_over(&before->op, &step->op);
+        if (before->op.leaves) step->op.before = &before->op;
     }
     return only(step->output);
 }

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "conv/nhwc/finish.h"
+#include "conv/nhwc/multiply.h"
 #include "conv/nhwc/passes.h"
 #include "simd/transpose.h"
 
@@ -49,27 +50,35 @@ static float *sums_of(const dc_nhwc_call *call, ptrdiff_t part) {
     return dc_own_scratch(call, part / each) + part % each * tap_count(g) * dc_staggered(g->groups);
 }
 
-/* Gives a map's rows. Where the map is x before its activation, or the gradient before batch norm, it works each row
- * out once and keeps the last few. */
+/* Gives a map's rows. Where one of the three pointers is set, the map does not hold them yet: each is worked out once,
+ * and the last few are kept. */
 typedef struct rows {
     const dc_map *map;
     const dc_finish *finish;
     const dc_unfinish *unfinish;
+    const dc_nhwc_product *maker;
     float *cache;
     ptrdiff_t pitch, slots, slot_floats, held[DC_MOST_BLOCK_TAPS];
 } rows;
 
-/* Takes its cache, if it needs one, off the front of `room`. */
-static rows rows_of(const dc_geometry *g, const dc_map *map, const dc_finish *finish, const dc_unfinish *unfinish,
-                    float **room) {
-    rows r = {.map = map, .finish = finish, .unfinish = unfinish, .pitch = map->pitch, .held = {-1, -1, -1, -1, -1}};
-    if (!finish && !unfinish) return r;
+/* Completes `r`, and takes its cache, if it needs one, off the front of `room`. */
+static rows rows_of(const dc_geometry *g, rows r, float **room) {
+    r.pitch = r.map->pitch;
+    if (!r.finish && !r.unfinish && !r.maker) return r;
     r.cache = *room;
-    r.pitch = dc_pitch_for(map->channels);
+    r.pitch = dc_pitch_for(r.map->channels);
     r.slots = g->y.taps;
-    r.slot_floats = dc_row_cache_floats(g, map->width) / r.slots;
-    *room += dc_row_cache_floats(g, map->width);
+    r.slot_floats = dc_row_cache_floats(g, r.map->width) / r.slots;
+    for (ptrdiff_t i = 0; i < r.slots; i++) r.held[i] = -1;
+    *room += dc_row_cache_floats(g, r.map->width);
     return r;
+}
+
+static void make_row(const dc_nhwc_product *maker, dc_range pixels, dc_matrices to) {
+    dc_ahead ahead;
+    ahead.count = 0;
+    dc_list_lines(&ahead, dc_pixel_rows(&maker->source.map, (dc_range){pixels.first + pixels.count, pixels.count}));
+    dc_multiply_rows(maker, dc_pixels_from(&maker->source.map, pixels.first), to, pixels.count, &ahead);
 }
 
 /* Rows count through the batch. */
@@ -79,7 +88,9 @@ static float *row_at(rows *r, ptrdiff_t index) {
     float *row = r->cache + index % r->slots * r->slot_floats;
     if (r->held[index % r->slots] == index) return row;
     r->held[index % r->slots] = index;
-    if (r->finish)
+    if (r->maker)
+        make_row(r->maker, pixels, (dc_matrices){.data = row, .row_step = r->pitch});
+    else if (r->finish)
         dc_activate_into(r->finish, r->map, pixels, row, r->pitch);
     else
         dc_denormalise_into(r->unfinish, pixels, row, r->pitch);
@@ -128,7 +139,11 @@ static void run_parts(const void *context, int worker, dc_queue *queue) {
     const dc_nhwc_call *call = context;
     const dc_geometry *g = &call->plan->geometry;
     float *room = dc_own_scratch(call, worker);
-    rows x = rows_of(g, &call->x, call->input_finish, NULL, &room), y = rows_of(g, &call->y, NULL, NULL, &room);
+    const dc_nhwc_call *before = call->input_maker;
+    dc_nhwc_product maker;
+    if (before) maker = dc_nhwc_product_of(before, &before->plan->schedules[DC_FORWARD], DC_LANES, 0);
+    rows x = rows_of(g, (rows){.map = &call->x, .finish = call->input_finish, .maker = before ? &maker : NULL}, &room);
+    rows y = rows_of(g, (rows){.map = &call->y}, &room);
     rows *own = call->pass == DC_BACKWARD_INPUT ? &x : &y, *other = own == &x ? &y : &x;
     for (ptrdiff_t part; (part = dc_take(queue)) >= 0;) {
         dc_range mine = start_part(call, own->map, part);
@@ -143,8 +158,9 @@ static void stream_parts(const void *context, int worker, dc_queue *queue) {
     ptrdiff_t sums =
         dc_parts_each(&s->dw.plan->schedules[DC_BACKWARD_WEIGHTS]) * tap_count(g) * dc_staggered(g->groups);
     float *room = dc_own_scratch(&s->dw, worker) + sums;
-    rows x = rows_of(g, &s->dw.x, s->dw.input_finish, NULL, &room), dz = rows_of(g, &s->dw.y, NULL, s->output, &room);
-    rows dx = rows_of(g, &s->dx.x, NULL, NULL, &room);
+    rows x = rows_of(g, (rows){.map = &s->dw.x, .finish = s->dw.input_finish}, &room);
+    rows dz = rows_of(g, (rows){.map = &s->dw.y, .unfinish = s->output}, &room);
+    rows dx = rows_of(g, (rows){.map = &s->dx.x}, &room);
     for (ptrdiff_t part; (part = dc_take(queue)) >= 0;) {
         dc_range mine = start_part(&s->dw, &s->dw.y, part);
         for (ptrdiff_t i = mine.first; i < mine.first + mine.count; i++) {

@@ -94,3 +94,32 @@ void dc_multiply_panel(const dc_panel_product *product) {
         multiply_vectors(&part);
     }
 }
+
+void dc_multiply_rows(const dc_nhwc_product *p, dc_matrices source, dc_matrices result, ptrdiff_t rows,
+                      const dc_ahead *ahead) {
+    const dc_nhwc_schedule *s = p->schedule;
+    const dc_finish *finish = &p->call->finish;
+    ptrdiff_t tile_count = p->panels * dc_ceil_div(rows, dc_panel_rows(s->panel, DC_LANES, DC_REGISTERS));
+    dc_prefetcher prefetcher = dc_prefetcher_for(ahead, tile_count, p->depth);
+    dc_panel_product m = {.a = source.data,
+                          .b = p->call->packed,
+                          .a_row = source.row_step,
+                          .a_depth = 1,
+                          .b_row = s->panel,
+                          .c_row = result.row_step,
+                          .rows = rows,
+                          .depth = p->depth,
+                          .mode = p->call->mode,
+                          .finish = dc_finishes_in_registers(finish) ? finish : NULL,
+                          .prefetcher = &prefetcher};
+    dc_panel_cursor panel = dc_panel_at(p, 0);
+    for (ptrdiff_t i = 0; i < p->panels; i++, dc_next_panel(p, &panel), m.b += s->depth * s->panel) {
+        m.c = result.data + panel.channel;
+        m.channel = panel.channel;
+        m.columns = panel.columns;
+        dc_multiply_panel(&m);
+    }
+    dc_map made = {.data = result.data, .pitch = result.row_step};
+    if (finish->scale && !m.finish)
+        dc_activate_patch(finish, &made, &made, (dc_patch){0, rows, 1, {0, p->result.channels}});
+}

@@ -70,4 +70,9 @@ typedef struct dc_panel_product {
 #define dc_multiply_panel DC_ISA(dc_multiply_panel)
 void dc_multiply_panel(const dc_panel_product *product);
 
+/* A whole product on a few rows, for one whose weights are packed as one block. A finish must have no addend. */
+#define dc_multiply_rows DC_ISA(dc_multiply_rows)
+void dc_multiply_rows(const dc_nhwc_product *p, dc_matrices source, dc_matrices result, ptrdiff_t rows,
+                      const dc_ahead *ahead);
+
 #endif

@@ -48,6 +48,7 @@ typedef struct dc_nhwc_plan {
     dc_geometry geometry;
     bool planar_input;
     bool activates_input; /* see dc_nhwc_call; only where dc_nhwc_can_stream() */
+    bool makes_input;     /* the same, where dc_nhwc_can_make_input() */
     dc_packing packing;
     dc_algorithm algorithm; /* taken wherever it applies */
     int threads;
@@ -62,6 +63,12 @@ void dc_nhwc_plan_pass(dc_nhwc_plan *plan, dc_pass pass);
 bool dc_nhwc_can_stream(const dc_nhwc_plan *plan);
 /* In place of dc_nhwc_plan_pass() for the two gradients. */
 void dc_nhwc_plan_stream(dc_nhwc_plan *plan, bool has_dx);
+
+/* Outside training, a depthwise layer can run the 1x1 layer before it a row at a time, as it needs those rows. The wide
+ * map between them then never leaves a core's cache. */
+bool dc_nhwc_can_make_input(const dc_nhwc_plan *plan, const dc_nhwc_plan *before);
+/* In place of dc_nhwc_plan_pass() for the forward pass of that 1x1 layer. */
+void dc_nhwc_plan_by_rows(dc_nhwc_plan *plan);
 
 const char *dc_nhwc_method_name(const dc_nhwc_schedule *schedule);
 
@@ -87,6 +94,7 @@ typedef struct dc_nhwc_call {
     dc_write mode;    /* of dx */
     dc_finish finish; /* of y */
     const dc_finish *input_finish; /* or null. x holds the z of the layer before, and gets this as it is read */
+    const struct dc_nhwc_call *input_maker; /* or null. x holds nothing, and this forward pass makes its rows */
     float *scratch;
     float *own_scratch; /* worker 0's; the next worker's is `own_pitch` further on */
     ptrdiff_t own_pitch;

@@ -15,7 +15,8 @@ const dc_nhwc_kernels *dc_nhwc(void) { return dc_nhwc_table[dc_isa_default()]; }
 enum { LEAST_WORK = 3000 };
 /* Tasks for each worker, so that one that is held up leaves little for the others to wait on. */
 enum { TASKS_EACH = 4 };
-/* But a worker with less to do than this takes it as one task, since sharing tasks out would cost more than the wait. */
+/* But a worker with less to do than this takes it as one task, since sharing tasks out would cost more than the wait.
+ */
 enum { SHORT_WORK = 400000 };
 /* A float32 sum takes at most this many additions in a row, to keep its rounding error down. */
 enum { LONGEST_SUM = 4096 };
@@ -39,7 +40,7 @@ static bool is_pointwise(const dc_geometry *g) {
 static double work_of(const dc_nhwc_plan *plan, const dc_target_cpu *target) {
     const dc_geometry *g = &plan->geometry;
     double work = (double)dc_output_floats(g) * (double)(dc_filter_floats(g) + 4) + 4 * (double)dc_weight_floats(g);
-    return work / (double)target->lanes;
+    return work / (double)target->lanes * (plan->makes_input ? 3 : 1);
 }
 
 static int workers_for(const dc_nhwc_plan *plan, const dc_target_cpu *target) {
@@ -47,7 +48,8 @@ static int workers_for(const dc_nhwc_plan *plan, const dc_target_cpu *target) {
 }
 
 static ptrdiff_t most_tasks(const search *t, int workers) {
-    return workers == 1 || work_of(t->call.plan, t->target) < (double)SHORT_WORK * workers ? workers : TASKS_EACH * workers;
+    return workers == 1 || work_of(t->call.plan, t->target) < (double)SHORT_WORK * workers ? workers
+                                                                                           : TASKS_EACH * workers;
 }
 
 /* The size of the blocks that cut a length evenly into pieces of at most `most`, in whole units. */
@@ -196,7 +198,7 @@ void dc_use_schedule(dc_nhwc_plan *plan, dc_pass pass, const dc_target_cpu *targ
         ptrdiff_t taps = g->y.taps * g->x.taps * dc_staggered(g->groups);
         s->packed = s->packs_ahead ? taps : 0;
         s->own_scratch = s->packs_ahead ? 0 : taps * dc_parts_each(s);
-        if (plan->activates_input) s->own_scratch += dc_row_cache_floats(g, g->x.extent);
+        if (plan->activates_input || plan->makes_input) s->own_scratch += dc_row_cache_floats(g, g->x.extent);
         if (s->streams) s->own_scratch += dc_row_cache_floats(g, g->x.cells);
         return;
     }
@@ -223,6 +225,12 @@ void dc_choose_schedule(dc_nhwc_plan *plan, dc_pass pass, const dc_target_cpu *t
     dc_use_schedule(plan, pass, target, &best);
 }
 
+/* Its weights stay in L2 beside the pixels. */
+static bool is_thin_pointwise(const dc_nhwc_plan *plan, const dc_target_cpu *target) {
+    const dc_geometry *g = &plan->geometry;
+    return is_pointwise(g) && !is_depthwise(g) && g->groups == 1 && (double)dc_weight_floats(g) <= target->l2 / 3;
+}
+
 bool dc_nhwc_can_stream(const dc_nhwc_plan *plan) {
     enum { FEWEST_PIXELS_EACH = 192 };
     const dc_geometry *g = &plan->geometry;
@@ -230,11 +238,39 @@ bool dc_nhwc_can_stream(const dc_nhwc_plan *plan) {
     if (g->batch * g->y.cells * g->x.cells < FEWEST_PIXELS_EACH * workers_for(plan, &target)) return false;
     if (plan->planar_input) return true;
     if (is_depthwise(g)) return dc_depthwise_has_blocks(g);
-    return is_pointwise(g) && g->groups == 1 && (double)dc_weight_floats(g) <= target.l2 / 3;
+    return is_thin_pointwise(plan, &target);
 }
 
 static void keep_fastest_by_cells(void *context, const dc_nhwc_schedule *schedule, const dc_costs *counts) {
     if (!schedule->by_columns) keep_fastest(context, schedule, counts);
+}
+
+static dc_nhwc_schedule fastest_by_cells(const dc_nhwc_plan *plan, dc_pass pass, const dc_target_cpu *target) {
+    dc_nhwc_schedule s = {.cycles = INFINITY};
+    dc_each_schedule(plan, pass, target, keep_fastest_by_cells, &s);
+    return s;
+}
+
+static void pack_as_one_block(dc_nhwc_schedule *s, ptrdiff_t depth, ptrdiff_t columns) {
+    s->packs_ahead = true;
+    s->panels = dc_ceil_div(dc_padded(columns), s->panel);
+    s->depth = depth;
+}
+
+/* Rows where two workers' shares meet are made by both, which may add up to a fifth. */
+bool dc_nhwc_can_make_input(const dc_nhwc_plan *plan, const dc_nhwc_plan *before) {
+    const dc_geometry *g = &plan->geometry;
+    dc_target_cpu target = dc_target_for(dc_this_cpu(), dc_nhwc(), plan->threads);
+    ptrdiff_t made_twice = (g->y.taps - g->y.step) * (workers_for(before, &target) - 1);
+    return is_depthwise(g) && dc_depthwise_has_blocks(g) && !before->planar_input &&
+           is_thin_pointwise(before, &target) && 5 * made_twice <= g->batch * g->y.extent;
+}
+
+void dc_nhwc_plan_by_rows(dc_nhwc_plan *plan) {
+    dc_target_cpu target = dc_target_for(dc_this_cpu(), dc_nhwc(), plan->threads);
+    dc_nhwc_schedule s = fastest_by_cells(plan, DC_FORWARD, &target);
+    pack_as_one_block(&s, plan->geometry.channels, plan->geometry.filters);
+    dc_use_schedule(plan, DC_FORWARD, &target, &s);
 }
 
 /* The estimates choose the panels. The blocks are as many pixels as L1 holds, within what the register tiles need. */
@@ -243,13 +279,10 @@ void dc_nhwc_plan_stream(dc_nhwc_plan *plan, bool has_dx) {
     const dc_geometry *g = &plan->geometry;
     dc_target_cpu target = dc_target_for(dc_this_cpu(), dc_nhwc(), plan->threads);
     for (dc_pass pass = has_dx ? DC_BACKWARD_INPUT : DC_BACKWARD_WEIGHTS; pass <= DC_BACKWARD_WEIGHTS; pass++) {
-        dc_nhwc_schedule s = {.cycles = INFINITY};
-        dc_each_schedule(plan, pass, &target, keep_fastest_by_cells, &s);
+        dc_nhwc_schedule s = fastest_by_cells(plan, pass, &target);
         s.streams = true;
         if (s.method != DC_DEPTHWISE && pass == DC_BACKWARD_INPUT) {
-            s.packs_ahead = true;
-            s.panels = dc_ceil_div(dc_padded(g->channels), s.panel);
-            s.depth = g->filters;
+            pack_as_one_block(&s, g->filters, g->channels);
         } else if (s.method != DC_DEPTHWISE) {
             ptrdiff_t cells = (ptrdiff_t)target.l1 / (dc_filter_floats(g) + g->filters);
             s.cells = dc_max(dc_min(cells, DC_LONGEST_RUN) / ROWS_OF_ANY_TILE * ROWS_OF_ANY_TILE, FEWEST_CELLS);

@@ -179,30 +179,6 @@ static void sum_cells(const job *j, block *b, dc_range cells) {
     multiply_block(p, b);
 }
 
-/* The input gradient's packed weights are one block. */
-static void make_input_gradient(const dc_nhwc_product *p, dc_matrices dz, dc_range cells, const dc_ahead *ahead) {
-    const dc_nhwc_schedule *s = p->schedule;
-    ptrdiff_t tiles = p->panels * dc_ceil_div(cells.count, dc_panel_rows(s->panel, DC_LANES, DC_REGISTERS));
-    dc_prefetcher prefetcher = dc_prefetcher_for(ahead, tiles, p->depth);
-    dc_matrices dx = dc_pixels_from(&p->result.map, cells.first);
-    dc_panel_product m = {.b = p->call->packed,
-                          .a_row = dz.row_step,
-                          .a_depth = 1,
-                          .b_row = s->panel,
-                          .c_row = dx.row_step,
-                          .rows = cells.count,
-                          .depth = p->depth,
-                          .mode = p->call->mode,
-                          .prefetcher = &prefetcher};
-    dc_panel_cursor panel = dc_panel_at(p, 0);
-    for (ptrdiff_t i = 0; i < p->panels; i++, dc_next_panel(p, &panel), m.b += s->depth * s->panel) {
-        m.a = dz.data + panel.group * p->depth;
-        m.c = dx.data + panel.channel;
-        m.columns = panel.columns;
-        dc_multiply_panel(&m);
-    }
-}
-
 /* The two products share the prefetching of the next cells' four maps. */
 static void stream_cells(const job *j, block *b, dc_range cells, ptrdiff_t part) {
     const dc_nhwc_product *p = j->product;
@@ -221,7 +197,7 @@ static void stream_cells(const job *j, block *b, dc_range cells, ptrdiff_t part)
     ahead.count = 0;
     dc_list_lines(&ahead, dc_pixel_rows(&p->source.map, next));
     if (output) dc_list_lines(&ahead, dc_pixel_rows(&output->g, next));
-    make_input_gradient(j->dx, b->result, cells, &ahead);
+    dc_multiply_rows(j->dx, b->result, dc_pixels_from(&j->dx->result.map, cells.first), cells.count, &ahead);
     dc_deactivate_input(j->stream, cells, part);
 }
 
