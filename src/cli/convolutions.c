@@ -1,12 +1,12 @@
 #include "cli/convolutions.h"
 
+#include "base/clock.h"
 #include "engine/window_shape.h"
 #include "simd/isa.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 static int batch = INT_MIN, threads = INT_MIN;
@@ -94,11 +94,7 @@ void cli_conv_cells(cli_table *table, const dc_trial_layer *layer) {
     free(stride), free(padding), free(groups), free(dilation);
 }
 
-double cli_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
+double cli_seconds(void) { return (double)dc_nanoseconds() / DC_SECOND; }
 
 void cli_progress(int done, int total) {
     static double last;

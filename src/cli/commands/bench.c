@@ -108,10 +108,13 @@ static dc_status time_job(dc_engine *engine, int job, int images, dc_algorithm a
     return status;
 }
 
+/* Winograd saves less than this. A layer that seems to has left its work to the next. */
+enum { MOST_GAIN = 6 };
+
 static void time_cells(cli_table *table, double seconds, double whole, double flops, double peak) {
     cli_table_cell(table, "%.3f", seconds * 1e3);
     cli_table_cell(table, "%.1f", 100 * seconds / whole);
-    if (flops > 0)
+    if (flops > 0 && flops < MOST_GAIN * seconds * peak)
         cli_table_cell(table, "%.0f", 100 * flops / seconds / peak);
     else
         cli_table_cell(table, "%s", "");
@@ -235,8 +238,8 @@ const cli_command cli_bench = {
     .usage = "FILE.cfg",
     .description = "Runs the network as the engine does, for inference and for a training step, and\n"
                    "shows each layer's time, its share of the whole, and its arithmetic as a share\n"
-                   "of this CPU's measured peak. A route or shortcut that takes no time was folded\n"
-                   "into the layers before it.",
+                   "of this CPU's measured peak. A layer that takes no time was folded into a\n"
+                   "neighbour.",
     .examples =
         (const cli_example[]){{"darkconv bench yolov4.cfg --batch 1 --size 416 --only infer", "one image at 416"},
                               {"darkconv bench yolov4.cfg --isa avx2 --threads 1", "one core without AVX-512"},

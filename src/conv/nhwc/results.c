@@ -121,6 +121,15 @@ typedef struct far_parts {
     dc_matrix source, weights, result, addend;
 } far_parts;
 
+/* The rows of each plane that some cells are the first to reach. */
+static dc_matrix new_plane_rows(const dc_side *side, dc_range cells) {
+    dc_cell_run run = dc_first_run(side, cells);
+    ptrdiff_t area = dc_map_area(&side->map), top = run.y * side->y.step + side->y.origin + side->y.taps - side->y.step;
+    ptrdiff_t rows = dc_ceil_div(cells.count, side->x.cells) * side->y.step;
+    float *first = side->map.data + run.image * side->channels * area + dc_max(top, 0) * side->map.width;
+    return (dc_matrix){first, side->channels, rows * side->map.width, area};
+}
+
 static far_parts far_parts_of(const job *j, const step *s, const operands *o) {
     const dc_nhwc_product *p = j->product;
     const dc_nhwc_schedule *schedule = p->schedule;
@@ -134,7 +143,10 @@ static far_parts far_parts_of(const job *j, const step *s, const operands *o) {
         far.source = (dc_matrix){o->source.data + group * p->depth + s->depth.first, s->cells.count,
                                  more_groups * p->depth + s->depth.count, o->source.row_step};
     }
-    if (p->call->input_finish && s->block == s->task_blocks.first) far.source = dc_pixel_rows(&p->source.map, s->cells);
+    if (s->block == s->task_blocks.first) {
+        if (p->call->input_finish) far.source = dc_pixel_rows(&p->source.map, s->cells);
+        if (schedule->method == DC_PLANAR) far.source = new_plane_rows(&p->source, s->cells);
+    }
     if (schedule->packs_ahead &&
         (schedule->weights_are_far || (s->cell_block == 0 && schedule->cell_parts <= schedule->workers)))
         far.weights = (dc_matrix){o->weights.data, 1, s->panels.count * schedule->depth * schedule->panel, 0};
