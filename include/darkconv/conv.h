@@ -45,7 +45,7 @@ typedef enum dc_isa { DC_ISA_AUTO, DC_ISA_SCALAR, DC_ISA_NEON, DC_ISA_AVX2, DC_I
 typedef struct dc_options {
     dc_algorithm algorithm;
     dc_isa isa;
-    int threads; /* 0: OpenMP's setting when the plan is made */
+    int threads; /* 0: OpenMP's setting when the plan is made, or as many as the process may use */
 } dc_options;
 
 typedef struct dc_plan dc_plan;

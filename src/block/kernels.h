@@ -39,7 +39,7 @@ enum { DC_PIECE_FLOATS = 4096 };
 /* Below this many floats, one thread finishes an element-wise pass before a team has started. */
 enum { DC_THREADED_FLOATS = 1 << 14 };
 
-/* Runs work over `count` floats, a piece at a time, on OpenMP's threads. */
+/* Runs work over `count` floats, a piece at a time, on the default threads. */
 void dc_each_piece(size_t count, dc_work *work, const void *context);
 static inline dc_piece dc_nth_piece(size_t count, ptrdiff_t index) {
     ptrdiff_t start = index * DC_PIECE_FLOATS;

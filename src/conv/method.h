@@ -25,7 +25,7 @@ typedef enum dc_keeping { DC_LAST_BLOCK, DC_KEPT, DC_SHARED } dc_keeping;
 typedef struct dc_schedule {
     double cycles;     /* estimated wall time */
     ptrdiff_t scratch; /* floats */
-    int workers;       /* 1 or all the threads: libgomp ends the threads that a smaller team leaves out */
+    int workers;       /* 1 or all the threads */
     ptrdiff_t block[DC_DIMENSIONS], slab;
     ptrdiff_t slices;
     int scheme; /* Winograd's */

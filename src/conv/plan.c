@@ -1,11 +1,10 @@
 /* The public API: picks the cheapest algorithm for each pass, and runs it. */
+#include "base/cpu.h"
 #include "conv/method.h"
 #include "conv/scratch.h"
 #include "simd/isa.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 DC_ISA_TABLE(dc_method, dc_gemm);
 DC_ISA_TABLE(dc_method, dc_winograd);
@@ -30,24 +29,17 @@ struct dc_plan {
     dc_schedule schedule[DC_PASS_COUNT];
 };
 
-static dc_machine caches;
-
-/* Held to a plausible range, since virtual machines and Arm report 0 or a whole socket's worth. */
-static ptrdiff_t cache_floats(int level, long least_kib, long most_kib) {
-    return dc_min(dc_max(sysconf(level), least_kib << 10), most_kib << 10) / (ptrdiff_t)sizeof(float);
-}
-
-static void measure_caches(void) {
-    caches.l1 = cache_floats(_SC_LEVEL1_DCACHE_SIZE, 32, 64);
-    caches.l2 = cache_floats(_SC_LEVEL2_CACHE_SIZE, 512, 2048);
-    caches.l3 = cache_floats(_SC_LEVEL3_CACHE_SIZE, 16 << 10, 32 << 10);
+/* Held to the range that the estimates were fitted on. */
+static ptrdiff_t cache_floats(dc_cache cache, long least_kib, long most_kib) {
+    return dc_min(dc_max((ptrdiff_t)cache.bytes, least_kib << 10), most_kib << 10) / (ptrdiff_t)sizeof(float);
 }
 
 static bool choose(dc_plan *plan, dc_pass pass, dc_algorithm wanted) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT; /* each query is a CPUID, which traps in a virtual machine */
-    pthread_once(&once, measure_caches);
-    dc_machine machine = caches;
-    machine.threads = plan->threads;
+    const dc_cpu *cpu = dc_this_cpu();
+    dc_machine machine = {.threads = plan->threads,
+                          .l1 = cache_floats(cpu->l1, 32, 64),
+                          .l2 = cache_floats(cpu->l2, 512, 2048),
+                          .l3 = cache_floats(cpu->l3, 16 << 10, 32 << 10)};
     dc_call call = {.geometry = &plan->geometry, .pass = pass};
     for (dc_algorithm a = DC_ALGORITHM_AUTO + 1; a < DC_ALGORITHM_COUNT; a++) {
         dc_schedule schedule = {0};

@@ -1,4 +1,5 @@
-darkconv_component(dc_engine SOURCES convolution.c gradients.c memory.c moves.c plan.c run.c steps.c)
+darkconv_component(dc_engine SOURCES convolution/backward.c convolution/forward.c convolution/plan.c
+    gradients.c memory.c moves.c plan.c routes.c run.c steps.c)
 target_compile_options(dc_engine PRIVATE -fno-math-errno)
 add_subdirectory(ops)
 add_subdirectory(api)

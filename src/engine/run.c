@@ -1,5 +1,5 @@
 /* Runs a plan's steps. The caller's buffers may have moved, so each step's maps are pointed at them afresh. */
-#include "engine/convolution.h"
+#include "engine/convolution/convolution.h"
 #include "engine/moves.h"
 #include "engine/plan.h"
 

@@ -1,183 +1,12 @@
 /* Turns layers into steps on tensors. A route becomes views where it can, a shortcut is folded into the convolution
  * before it, and a step that changes the layout goes wherever a reader needs the other one. */
-#include "engine/convolution.h"
-#include "engine/moves.h"
+#include "engine/builder.h"
+#include "engine/convolution/convolution.h"
 #include "engine/ops/ops.h"
-#include "engine/plan.h"
 
 #include <stdlib.h>
 
-/* A layer's output, in one layout or in both. */
-typedef struct result {
-    dc_plan_tensor *last, *planar;
-} result;
-
-typedef struct builder {
-    dc_graph_plan *plan;
-    const dc_graph *graph;
-    int index;       /* of the layer at hand */
-    result *results; /* from index -1. A layer that works in place shares its owner's */
-    int *readers;    /* from index -1: how many edges lead to each layer */
-    int folded;      /* the last shortcut that was folded into a convolution, or -1 */
-    dc_plan_tensor *spare_tensors;
-    dc_step_input *spare_inputs;
-    dc_op_input *spare_op_inputs;
-    const char *refusal;
-} builder;
-
-static const dc_description *layer_of(const builder *b) { return &b->graph->layers[b->index]; }
-
 static bool same_shape(dc_shape a, dc_shape b) { return a.c == b.c && a.h == b.h && a.w == b.w; }
-
-/* As in Darknet, a [dropout] or an [empty] has the memory of the layer before it. */
-static bool borrows_memory(const dc_description *layer) {
-    return !layer->foreign && (layer->type == DC_LAYER_DROPOUT || layer->type == DC_LAYER_EMPTY);
-}
-
-static bool changes_in_place(const builder *b, const dc_description *layer) {
-    return borrows_memory(layer) && layer->type == DC_LAYER_DROPOUT && b->graph->training;
-}
-
-static result *result_of(const builder *b, int index) {
-    while (index > 0 && borrows_memory(&b->graph->layers[index])) index--;
-    return &b->results[index];
-}
-
-static result *input_of(const builder *b, int edge) { return result_of(b, dc_edge(layer_of(b), b->index, edge)); }
-
-static dc_plan_tensor *either(const result *r) { return r->last ? r->last : r->planar; }
-
-static result only(dc_plan_tensor *tensor) { return tensor->planar ? (result){.planar = tensor} : (result){tensor}; }
-
-static dc_plan_tensor *new_tensor(builder *b, dc_shape shape, bool planar) {
-    *b->spare_tensors = (dc_plan_tensor){.shape = shape, .planar = planar, .visible_as = DC_HIDDEN};
-    return b->spare_tensors++;
-}
-
-static dc_plan_tensor *new_view(builder *b, dc_plan_tensor *parent, int first_channel, int channels) {
-    dc_plan_tensor *view = new_tensor(b, (dc_shape){channels, parent->shape.h, parent->shape.w}, parent->planar);
-    view->parent = parent;
-    view->first_channel = first_channel;
-    view->wants_gradient = parent->wants_gradient;
-    return view;
-}
-
-dc_plan_tensor *dc_root_of(dc_plan_tensor *tensor, int *first_channel) {
-    for (*first_channel = 0; tensor->parent; tensor = tensor->parent) *first_channel += tensor->first_channel;
-    return tensor;
-}
-
-static bool passes_gradient(const builder *b) { return b->graph->backward && !layer_of(b)->frozen.gradient; }
-
-/* Its inputs follow, through add_input(). */
-static dc_step *add_step(builder *b, const dc_op_kind *kind, dc_plan_tensor *output) {
-    dc_step *step = &b->plan->steps[b->plan->step_count++];
-    *step = (dc_step){.kind = kind, .inputs = b->spare_inputs, .output = output};
-    step->op = (dc_op){.graph = b->graph,
-                       .layer = layer_of(b),
-                       .index = b->index,
-                       .inputs = b->spare_op_inputs,
-                       .y = dc_map_of(b->graph, output),
-                       .dy = dc_map_of(b->graph, output),
-                       .report = &b->plan->layers[b->index].report};
-    return step;
-}
-
-static void add_input(builder *b, dc_step *step, dc_plan_tensor *tensor) {
-    *b->spare_inputs++ = (dc_step_input){.tensor = tensor};
-    *b->spare_op_inputs++ = (dc_op_input){.x = dc_map_of(b->graph, tensor), .dx = dc_map_of(b->graph, tensor)};
-    step->op.input_count++;
-    if (tensor->wants_gradient && (passes_gradient(b) || step->kind == &dc_layout_op))
-        step->output->wants_gradient = true;
-}
-
-static dc_plan_tensor *in_layout(builder *b, result *r, bool planar) {
-    dc_plan_tensor **wanted = planar ? &r->planar : &r->last;
-    if (!*wanted) {
-        dc_plan_tensor *other = either(r);
-        *wanted = new_tensor(b, other->shape, planar);
-        add_input(b, add_step(b, &dc_layout_op, *wanted), other);
-    }
-    return *wanted;
-}
-
-/* ---- Routes. ---- */
-
-/* Whether channels can be a view: it starts at a whole vector, and its padding is nobody's real channel. */
-static bool can_be_view(int first, int count, int parent_channels) {
-    return first % DC_CHANNEL_STEP == 0 && (count % DC_CHANNEL_STEP == 0 || first + count == parent_channels);
-}
-
-/* Has a source's producer write straight into the route, unless that source is already part of something larger. */
-static bool move_into(dc_plan_tensor *source, dc_plan_tensor *route, int first_channel) {
-    int unused;
-    dc_plan_tensor *root = dc_root_of(source, &unused);
-    if (root == route || root->shape.c != source->shape.c || root->wants_gradient != source->wants_gradient ||
-        !can_be_view(first_channel, source->shape.c, route->shape.c))
-        return false;
-    root->parent = route;
-    root->first_channel = first_channel;
-    route->wants_gradient |= source->wants_gradient;
-    return true;
-}
-
-static bool is_changed_in_place(const builder *b) {
-    for (int i = b->index + 1; i < b->graph->count && borrows_memory(&b->graph->layers[i]); i++)
-        if (changes_in_place(b, &b->graph->layers[i])) return true;
-    return false;
-}
-
-/* A backward pass outside training has only planar operations. */
-static bool must_be_planar(const builder *b) { return b->graph->backward && !b->graph->training; }
-
-static bool route_is_planar(const builder *b, int groups) {
-    const dc_description *layer = layer_of(b);
-    bool all_planar = true;
-    for (int i = 0; i < layer->source_count; i++) {
-        const result *source = input_of(b, i);
-        dc_shape shape = either(source)->shape;
-        if (shape.h != layer->shape.h || shape.w != layer->shape.w || shape.c % groups) return true;
-        all_planar &= source->planar && (layer->visible || !source->last);
-    }
-    return all_planar || must_be_planar(b);
-}
-
-static dc_status add_route(builder *b) {
-    const dc_description *layer = layer_of(b);
-    int groups = (int)dc_max(layer->options.route.groups, 1), group = layer->options.route.group_id;
-    bool planar = route_is_planar(b, groups);
-    bool views = !planar && !is_changed_in_place(b) && !(b->graph->backward && layer->frozen.gradient);
-    for (int i = 0; i < layer->source_count; i++) in_layout(b, input_of(b, i), planar);
-
-    if (views && layer->source_count == 1) {
-        dc_plan_tensor *source = input_of(b, 0)->last;
-        int channels = source->shape.c / groups;
-        if (channels == layer->shape.c && can_be_view(group * channels, channels, source->shape.c)) {
-            b->results[b->index] = only(new_view(b, source, group * channels, channels));
-            return DC_OK;
-        }
-    }
-    dc_plan_tensor *route = new_tensor(b, layer->shape, planar);
-    dc_step *step = add_step(b, &dc_route_op, route);
-    dc_route_part *parts = step->op.state = calloc((size_t)layer->source_count + 1, sizeof *parts);
-    if (!parts) return DC_NO_MEMORY;
-    ptrdiff_t filled = 0;
-    for (int i = 0; i < layer->source_count; i++) {
-        dc_plan_tensor *source = planar ? input_of(b, i)->planar : input_of(b, i)->last;
-        ptrdiff_t count = (ptrdiff_t)source->shape.c * (planar ? source->shape.h * source->shape.w : 1) / groups;
-        if (!views || groups > 1 || !move_into(source, route, (int)filled)) {
-            parts[step->op.input_count] = (dc_route_part){.from = group * count, .to = filled, .count = count};
-            add_input(b, step, source);
-        }
-        filled += count;
-    }
-    b->results[b->index] = only(route);
-    b->refusal = "its sources do not add up to its size";
-    bool fills = filled == (ptrdiff_t)layer->shape.c * (planar ? layer->shape.h * layer->shape.w : 1);
-    return fills && group >= 0 && group < groups ? DC_OK : DC_INVALID;
-}
-
-/* ---- The other layers. ---- */
 
 static bool has_later_parts(const builder *b, const dc_description *layer) {
     return layer->channel_norm || layer->window.antialiasing ||
@@ -349,7 +178,7 @@ static dc_status add_layer(builder *b) {
         if (status == DC_OK && changes_in_place(b, layer))
             add_in_place(b, dc_op_kind_of(layer), result_of(b, b->index));
     } else {
-        status = layer->type == DC_LAYER_ROUTE ? add_route(b) : add_computing_layer(b);
+        status = layer->type == DC_LAYER_ROUTE ? dc_add_route(b) : add_computing_layer(b);
     }
     if (status == DC_OK && layer->visible) make_visible(b);
     return status;

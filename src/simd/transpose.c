@@ -28,12 +28,15 @@ DC_INLINE void whole_squares(const float *from, ptrdiff_t from_pitch, float *to,
 __attribute__((noinline)) static void edge_square(const dc_matrix *from, const dc_matrix *to, ptrdiff_t i, ptrdiff_t j,
                                                   dc_write mode) {
     dc_vec v[DC_LANES];
+    DC_UNROLL
     for (int k = 0; k < DC_LANES; k++)
         v[k] =
             i + k < from->rows ? dc_vload_first(from->data + (i + k) * from->pitch + j, from->columns - j) : dc_vzero();
     dc_vtranspose(v);
     ptrdiff_t count = to->columns - i;
-    for (int k = 0; k < DC_LANES && j + k < to->rows; k++) {
+    DC_UNROLL
+    for (int k = 0; k < DC_LANES; k++) {
+        if (j + k >= to->rows) break;
         float *row = to->data + (j + k) * to->pitch + i;
         dc_vstore_first(row, mode == DC_ACCUMULATE ? v[k] + dc_vload_first(row, count) : v[k], count);
     }
