@@ -4,7 +4,7 @@ set(install_dir ${CMAKE_INSTALL_LIBDIR}/darkconv)
 
 # What the commands and the tests need to know.
 foreach(host alexeyab hank pjreddie)
-  foreach(fact ROOT INCLUDE_DIR LIBRARY)
+  foreach(fact ROOT INCLUDE_DIR LIBRARY IS_RECENT)
     set(DARKCONV_${host}_${fact} "${Darknet_${host}_${fact}}" CACHE INTERNAL "")
   endforeach()
 endforeach()

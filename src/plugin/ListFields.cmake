@@ -36,7 +36,7 @@ function(darkconv_define_list macro ours theirs)
 endfunction()
 
 # darkconv_list_fields(OUTPUT HEADERS...): writes a header with the lists that plugin/structs.h copies and maps, and
-# with DC_HAS_name for each field of the host's layer.
+# with DC_HAS_name for each field of the host's layer and each of its constants.
 function(darkconv_list_fields output)
   darkconv_read_declarations(mirror ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/adapter/mirror.h)
   darkconv_read_declarations(host ${ARGN})
@@ -58,8 +58,9 @@ function(darkconv_list_fields output)
     string(TOUPPER DC_KNOWN_${kind} macro)
     darkconv_define_list(${macro} "${ours}" "${constants}")
   endforeach()
-  list(REMOVE_DUPLICATES layer_fields)
-  foreach(name IN LISTS layer_fields)
+  set(names ${layer_fields} ${constants})
+  list(REMOVE_DUPLICATES names)
+  foreach(name IN LISTS names)
     string(APPEND definitions "#define DC_HAS_${name}\n")
   endforeach()
   file(CONFIGURE OUTPUT ${output} CONTENT "${definitions}" @ONLY)

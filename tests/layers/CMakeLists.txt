@@ -28,7 +28,9 @@ endfunction()
 
 darknet_test(layer_gradients test_gradients.c)
 darknet_test(layer_outputs test_outputs.c)
-darknet_test(layer_heads test_heads.c)
+if(NOT TARGET darknet_harness OR DARKCONV_alexeyab_IS_RECENT) # An older Darknet keeps its own losses.
+  darknet_test(layer_heads test_heads.c)
+endif()
 
 if(TARGET darknet_harness)
   darkconv_script_test(layer_gradients_heads test_layer_gradients)

@@ -6,6 +6,11 @@
 #include "support/support.h"
 
 #include <darknet.h>
+#include <darknet_fields.h>
+
+#ifdef DC_HAS_weights_normalizion
+#define weights_normalization weights_normalizion
+#endif
 
 /* What libdarknet.so exports and darknet.h leaves out. */
 network parse_network_cfg_custom(char *filename, int batch, int time_steps);

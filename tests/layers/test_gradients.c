@@ -96,6 +96,7 @@ START_TEST(frozen_connected_layers_do_not_decay) {
 }
 END_TEST
 
+#ifdef DC_HAS_IMPLICIT
 START_TEST(implicit_values_learn) {
     const char *cfg = NET CONV "[implicit]\nfilters=4\n[scale_channels]\nfrom=0\n" CONV "[cost]\n";
     random_seed(3);
@@ -104,6 +105,7 @@ START_TEST(implicit_values_learn) {
     free_network(net);
 }
 END_TEST
+#endif
 
 START_TEST(large_connected_layers) {
     const char *cfg = "[net]\nbatch=16\nchannels=1\nheight=4\nwidth=4\nmomentum=0\ndecay=0\n" CONV
@@ -151,7 +153,9 @@ Suite *test_suite(void) {
     tcase_add_test(tests, frozen_layers_stay_frozen);
     tcase_add_test(tests, layers_thaw_with_true_gradients);
     tcase_add_loop_test(tests, frozen_connected_layers_do_not_decay, 0, 3);
+#ifdef DC_HAS_IMPLICIT
     tcase_add_test(tests, implicit_values_learn);
+#endif
     tcase_add_test(tests, large_connected_layers);
     tcase_add_test(tests, stock_convolutions_keep_skip_gradients);
     tcase_add_test(tests, a_wrong_gradient_is_caught);

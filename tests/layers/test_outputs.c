@@ -27,10 +27,13 @@ static pass_fn *trusted_stock_forward(const network *net, const layer *l) {
                                            [CROP] = forward_crop_layer,
                                            [LOCAL] = forward_local_layer};
     bool gated = l->activation == SWISH || l->activation == MISH;
-    if (l->activation == RELU6 || l->activation >= HARD_MISH || (gated && l->type != SHORTCUT)) return NULL;
+    if (l->activation == RELU6 || l->activation > MISH || (gated && l->type != SHORTCUT)) return NULL;
     if (l->type == SHORTCUT && l->n == 1 && !l->weights && net->layers[l->index].out_c != l->c) return NULL;
     if (l->type == UPSAMPLE && l->reverse != 0 && (l->w % l->stride || l->h % l->stride)) return NULL;
     if (l->type == LOCAL && l->size != 3) return NULL;
+#ifndef DC_HAS_show_details /* An old Darknet has another epsilon until it fuses. */
+    if (l->rolling_variance) return NULL;
+#endif
     return passes[l->type];
 }
 

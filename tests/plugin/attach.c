@@ -81,7 +81,8 @@ END_TEST
 
 START_TEST(the_rest_keep_their_outputs) {
     network *net = load_text(inferred_only[_i]);
-    for (int i = 0; net->layers[1].type == CONNECTED && i < 5; i++) net->layers[1].rolling_variance[i] = 1e-4F;
+    for (int i = 0; net->layers[1].type == CONNECTED && i < 5; i++)
+        net->layers[1].rolling_variance[i] = MISSING_EPSILON == 0 ? 1e-4F : 1;
     assert_attaching_keeps_inference(net);
     detach_and_free(net);
 }

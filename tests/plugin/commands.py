@@ -75,7 +75,7 @@ class Commands(Workshop):
         self.expect(self.start(EXECUTABLE, "ops", "net.cfg", preload=PLUGIN, DARKCONV="on"), 1, "cannot reach")
 
     def test_darknets_command_line(self):
-        result = self.start(DARKCONV, "darknet", "--root", LIBRARY, "ops", "net.cfg", "-nogpu")
+        result = self.start(DARKCONV, "darknet", "--root", LIBRARY, "ops", "net.cfg", "-i", "-1")
         if HOST == "alexeyab":
             self.expect(result, 0, "took over 1 of 1")
             self.assertIn("Floating Point Operations", result.stdout)

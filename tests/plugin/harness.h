@@ -9,6 +9,13 @@
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array))) /* NOLINT(bugprone-sizeof-expression) */
 
+/* Until it fuses batch norm, an old copy of AlexeyAB's Darknet has an epsilon of 1e-6 where the plugin has 1e-5. */
+#if defined(DC_HOST_alexeyab) && !defined(DC_HAS_show_details)
+#define MISSING_EPSILON 9e-6F
+#else
+#define MISSING_EPSILON 0.0F
+#endif
+
 /* Pieces of cfgs. With these settings an update is rate * gradient / batch. */
 #define NET_WITH(keys) "[net]\n" keys "subdivisions=1\nwidth=9\nheight=8\nchannels=4\nmax_batches=100\n"
 #define PLAIN_SGD "learning_rate=1\nmomentum=0\ndecay=0\n"

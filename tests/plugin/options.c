@@ -84,6 +84,13 @@ START_TEST(inference_equals_stock) {
     darknet_free(net);
     net = darknet_load("net.cfg", "net.weights");
     load_weights(stock, "net.weights");
+    for (const layer *l = stock->layers; l < stock->layers + stock->n; l++) {
+        const layer *all[] = {l,     l->input_layer, l->self_layer, l->output_layer, l->uf, l->ui, l->ug, l->uo,
+                              l->wf, l->wi,          l->wg,         l->wo,           l->vf, l->vi, l->vo};
+        for (int k = 0; k < COUNT(all); k++)
+            for (int i = 0; all[k] && all[k]->rolling_variance && i < all[k]->n; i++)
+                all[k]->rolling_variance[i] += MISSING_EPSILON;
+    }
     for (int call = 0; call < 2; call++) assert_close(predict_once(net), predict_once(stock), output_count(net));
     darknet_free(net);
     darknet_free(stock);
@@ -240,11 +247,14 @@ START_TEST(clip_bounds_weights_and_grad_centr_keeps_their_sum) {
         largest = fmaxf(largest, fabsf(net->layers[0].weights[i]));
     }
     ck_assert_float_eq(largest, 0.125F);
+#ifdef DC_HAS_grad_centr
     ck_assert_double_eq_tol(moved, 0, 1e-3);
+#endif
     darknet_free(net);
 }
 END_TEST
 
+#ifdef DC_HAS_weights_ema
 START_TEST(the_moving_average_is_saved_and_applied_with_frozen_layers) {
     network *net = load_text(NET SAME("tanh", BN) SAME("tanh", "stopbackward=1") SAME("linear", "") COST);
     float *averaged = predict_once(net);
@@ -259,6 +269,7 @@ START_TEST(the_moving_average_is_saved_and_applied_with_frozen_layers) {
     darknet_free(loaded);
 }
 END_TEST
+#endif
 
 #define ONE_HEAD                                                                                                       \
     "[convolutional]\nfilters=6\nsize=1\nactivation=linear\n[yolo]\nmask=0\nnum=1\nanchors=4,4\nclasses=1\n"
@@ -331,7 +342,9 @@ Suite *test_suite(void) {
     tcase_add_test(tests, adam_follows_its_formula);
     tcase_add_test(tests, shared_weights_take_one_update_with_momentum_and_decay);
     tcase_add_test(tests, clip_bounds_weights_and_grad_centr_keeps_their_sum);
+#ifdef DC_HAS_weights_ema
     tcase_add_test(tests, the_moving_average_is_saved_and_applied_with_frozen_layers);
+#endif
     if (all_outputs_are_visible()) tcase_add_test(tests, excitation_adds_the_channel_mean_inside_boxes);
     tcase_add_loop_test(tests, any_number_of_threads_trains_alike, 0, COUNT(thread_counts));
     return suite;

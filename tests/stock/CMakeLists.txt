@@ -8,7 +8,10 @@ foreach(module stock_command_line stock_no_chmod)
 endforeach()
 
 # Only AlexeyAB's library holds a command line.
-set(scripts_alexeyab library sub_commands training)
+set(scripts_alexeyab library)
+if(DARKCONV_alexeyab_IS_RECENT) # Older commands end in other ways, some of them in a crash.
+  list(APPEND scripts_alexeyab sub_commands training)
+endif()
 set(scripts_pjreddie library launcher)
 foreach(host alexeyab pjreddie)
   if(NOT TARGET darknet_${host})

@@ -6,14 +6,15 @@
 #define DC_LAYER_ARGUMENT layer
 #include "plugin/passes.h"
 
-/* [yolo]'s loss and its new_coords kept changing until show_details came. */
 static void adjust_layer(const layer *l, dc_host_layer *out) {
-#ifdef DC_HAS_show_details
     (void)l;
     (void)out;
-#else
+#ifndef DC_HAS_show_details /* [yolo]'s loss and its new_coords kept changing until this key came. */
     out->stock_loss = true;
     out->stock_only = l->type == YOLO && out->new_coords;
+#endif
+#ifndef DC_HAS_truth_size /* A label had no track yet. */
+    if (l->max_boxes) out->truth_size = 5;
 #endif
 }
 

@@ -2,6 +2,8 @@
 #ifndef DC_PLUGIN_DEMO_EITHER_DARKNET_H
 #define DC_PLUGIN_DEMO_EITHER_DARKNET_H
 
+#include "darknet_fields.h"
+
 #include <darknet.h>
 
 #ifdef DC_HOST_alexeyab
@@ -9,6 +11,7 @@
 float train_network_datum(network net, float *x, float *y);
 void update_network(network net);
 int resize_network(network *net, int w, int h);
+void set_batch_network(network *net, int batch); /* NOLINT(readability-redundant-declaration): since 2021 */
 void load_weights(network *net, char *path);
 void save_weights(network net, char *path);
 

@@ -13,9 +13,8 @@ if(NOT uses_cuda)
   return()
 endif()
 
-file(STRINGS ${Darknet_alexeyab_INCLUDE_DIR}/darknet.h is_recent REGEX "int show_details;")
-if(NOT is_recent)
-  message(STATUS "CUDA back end: left out of the plugin, because ${Darknet_alexeyab_ROOT} is from before 2021")
+if(NOT Darknet_alexeyab_IS_RECENT)
+  message(STATUS "CUDA back end: left out of the plugin, because ${Darknet_alexeyab_ROOT} is from before December 2020")
   return()
 endif()
 
