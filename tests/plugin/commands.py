@@ -45,6 +45,11 @@ class Commands(Workshop):
             self.expect(result, 0, "took over 1 of 1")
             self.assertNotIn("darkconv", result.stdout)
 
+    def test_a_notebook_can_load_the_plugin_itself(self):
+        first = f"import ctypes; ctypes.CDLL({PLUGIN!r}, ctypes.RTLD_GLOBAL)"
+        result = self.start(sys.executable, "-c", first + APP, LIBRARY, "RTLD_GLOBAL", "net.cfg")
+        self.expect(result, 0, "took over 1 of 1")
+
     def test_python_gets_the_checks(self):
         (self.folder / "model").write_text(CFG.replace("leaky", "laeky"))
         self.expect(self.app("model"), 1, "model:9:12: error")

@@ -126,7 +126,9 @@ class Hank(Workshop):
         )
         stocks_cost = self.answer(self.python(code, DARKCONV="off"))
         stocks = floats(self.folder / "after.weights")
-        self.assertAlmostEqual(self.answer(self.python(code)) / stocks_cost, 1, delta=1e-4)
+        ours = self.python(code)
+        self.assertNotIn("stays with stock", ours.stderr)
+        self.assertAlmostEqual(self.answer(ours) / stocks_cost, 1, delta=1e-4)
         self.assertLess(error(floats(self.folder / "after.weights"), stocks), 1e-4)
 
     def test_files_are_checked(self):

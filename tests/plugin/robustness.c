@@ -23,6 +23,15 @@ static void cycle(int round) {
     resize_network(net, 8 + 4 * (round % 5), 16);
     train_once(net);
     free(predict_once(net));
+#ifdef DC_HAS_weights_ema /* A Darknet of early 2021 loses its weights when it frees their moving averages. */
+    for (layer *l = net->layers; l < net->layers + net->n; l++) {
+        float **averages[] = {&l->weights_ema, &l->biases_ema, &l->scales_ema};
+        for (int i = 0; i < COUNT(averages); i++) {
+            free(*averages[i]);
+            *averages[i] = NULL;
+        }
+    }
+#endif
     darknet_free(net);
 }
 

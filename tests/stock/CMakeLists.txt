@@ -10,7 +10,11 @@ endforeach()
 # Only AlexeyAB's library holds a command line.
 set(scripts_alexeyab library)
 if(DARKCONV_alexeyab_IS_RECENT) # Older commands end in other ways, some of them in a crash.
-  list(APPEND scripts_alexeyab sub_commands training)
+  list(APPEND scripts_alexeyab training)
+  file(STRINGS ${DARKCONV_alexeyab_INCLUDE_DIR}/darknet.h is_latest REGEX "IMPLICIT")
+  if(is_latest)
+    list(APPEND scripts_alexeyab sub_commands)
+  endif()
 endif()
 set(scripts_pjreddie library launcher)
 foreach(host alexeyab pjreddie)

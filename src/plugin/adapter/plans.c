@@ -38,11 +38,12 @@ static bool read_network(dc_adapter *adapter, const dc_host_call *call) {
     return given;
 }
 
-/* A recurrent layer's own batch is that of one time step. */
+/* A program may lower the batch of a layer that it runs alone. A recurrent layer's is that of one time step. */
 static int batch_of(const dc_adapter *adapter, const dc_description *layers) {
+    int batch = 0;
     for (int i = 0; i < adapter->network.n; i++)
-        if (!layers[i].foreign) return adapter->mirrors[i].batch;
-    return adapter->network.batch;
+        if (!layers[i].foreign && (!batch || adapter->mirrors[i].batch < batch)) batch = adapter->mirrors[i].batch;
+    return batch ? batch : adapter->network.batch;
 }
 
 static void choose_heads(const dc_adapter *adapter, dc_description *layers, int count) {
