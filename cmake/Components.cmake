@@ -60,6 +60,6 @@ function(darkconv_libraries)
     set_target_properties(darkconv_${kind} PROPERTIES OUTPUT_NAME darkconv LINKER_LANGUAGE C
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   endforeach()
-  set_target_properties(darkconv_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  set_target_properties(darkconv_shared PROPERTIES SOVERSION 1) # raise it when a public struct changes
   target_link_options(darkconv_shared PRIVATE LINKER:-z,nodelete) # Idle workers are still in its code.
 endfunction()

@@ -58,7 +58,7 @@ typedef enum dc_level {
     X(HEAD_CLASSES, "head-classes", MISREAD, "Heads disagree about `classes`.") \
     X(HEAD_MASK, "head-mask", MISREAD, "`mask` names an anchor that does not exist, or one twice.") \
     X(HEAD_ANCHORS, "head-anchors", MISREAD, "`anchors` is not `num` pairs, or differs between heads.") \
-    X(HEAD_MAX, "head-max", MISREAD, "Heads disagree about `max`.") \
+    X(HEAD_MAX, "head-max", MISREAD, "Heads disagree about `max`. For inference it is a warning.") \
     X(ANCHOR_UNUSED, "anchor-unused", NOTE, "An anchor is in no head's `mask`.") \
     X(HEAD_ACTIVATION, "head-activation", ODD, "The activation before a head distorts its boxes.") \
     X(BATCH_SPLIT, "batch-split", MISREAD, "`subdivisions` does not divide `batch`.") \

@@ -185,7 +185,8 @@ dc_status dc_edit_text(const char *text, size_t size, const char *name, const dc
                        dc_diagnostics *diagnostics, char **out) {
     *out = NULL;
     if (edit->classes < 0 || edit->width < 0 || edit->height < 0 || edit->setting_count < 0) return DC_INVALID;
-    session s = {.name = name, .edit = edit, .options = {.host = edit->host}, .diagnostics = diagnostics};
+    session s = {
+        .name = name, .edit = edit, .options = {.host = edit->host, .for_training = true}, .diagnostics = diagnostics};
     s.setting_layers = calloc((size_t)edit->setting_count + 1, sizeof *s.setting_layers);
     if (!s.setting_layers) return DC_NO_MEMORY;
     dc_network_parse(text, size, name, &s.options, NULL, &s.network);

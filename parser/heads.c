@@ -261,7 +261,7 @@ static void check_max(const dc_node *last) {
         if (!odd && dc_int(head, "max") != dc_int(last, "max")) odd = head;
     }
     if (!odd) return;
-    dc_complain(odd, "max", DC_CODE_HEAD_MAX,
+    dc_complain(odd, "max", DC_CODE_HEAD_MAX | (last->network->options.for_training ? 0 : DC_HARMLESS),
                 "max is %d here but %d in the last head (line %d). Darknet's loader lays boxes out by the last head's, "
                 "so in training this one reads other images' boxes, or past them; write max=%d in every head",
                 dc_int(odd, "max"), dc_int(last, "max"), last->layer.line, largest_max);

@@ -113,6 +113,7 @@ typedef struct dc_read_options {
     int width, height;    /* replace the cfg's input size where not 0 */
     bool lenient_anchors; /* as_darknet for the heads' anchors alone, which no layer's shape or weights depend on */
     dc_host host;
+    bool for_training; /* a mistake that harms only training is an error, not a warning */
 } dc_read_options;
 
 /* Reads and checks a cfg, adding what it finds to `diagnostics`. `name` is what they call the file.

@@ -99,6 +99,12 @@ dc_read_options cli_read_options(void) {
 
 cli_cfg cli_load(const char *path) { return cli_load_with(path, cli_read_options()); }
 
+cli_cfg cli_load_to_train(const char *path) {
+    dc_read_options options = cli_read_options();
+    options.for_training = true;
+    return cli_load_with(path, options);
+}
+
 cli_cfg cli_load_with(const char *path, dc_read_options options) {
     cli_cfg cfg = {.diagnostics = cli_need(dc_diagnostics_create())};
     dc_status status = strcmp(path, "-") == 0

@@ -67,6 +67,7 @@ typedef struct cli_cfg {
 
 /* Loads a cfg; "-" is standard input. Prints nothing. */
 cli_cfg cli_load(const char *path);
+cli_cfg cli_load_to_train(const char *path);
 cli_cfg cli_load_with(const char *path, dc_read_options options);
 /* Prints the diagnostics to stderr and frees everything.
  * Returns the exit status: cfg->status, or CLI_ERRORS if errors were added since. */

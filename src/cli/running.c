@@ -15,11 +15,11 @@ struct poptOption cli_run_options[] = {
 
 bool cli_ignores_exif(void) { return ignore_exif; }
 
-cli_cfg cli_begin_run(const char *cfg_path) {
+cli_cfg cli_begin_run(const char *cfg_path, bool trains) {
     if (threads < 0 || threads > DC_MOST_THREADS)
         exit(cli_fail(CLI_USAGE, "--threads takes 1 to %d, not %d", DC_MOST_THREADS, threads));
     dc_use_threads(threads);
-    return cli_load(cfg_path);
+    return trains ? cli_load_to_train(cfg_path) : cli_load(cfg_path);
 }
 
 void cli_show_diagnostics(cli_cfg *cfg) {

@@ -13,7 +13,7 @@ extern struct poptOption cli_run_options[];
 bool cli_ignores_exif(void);
 
 /* cli_load, after putting --threads in force. */
-cli_cfg cli_begin_run(const char *cfg_path);
+cli_cfg cli_begin_run(const char *cfg_path, bool trains);
 /* Prints the diagnostics so far, and starts a new list. */
 void cli_show_diagnostics(cli_cfg *cfg);
 /* cli_finish, for a job that ended with `status`. */

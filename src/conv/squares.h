@@ -8,6 +8,7 @@ enum { DC_LONGEST_SIDE = 9 };
 
 /* Down the columns, then along the rows. `load` gives value (i, j) of the input, and `store` puts result[j] at (i, j)
  * of the output. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a statement */
 #define DC_TRANSFORM_SQUARE(function, tile, in, out, load, store)                                                      \
     {                                                                                                                  \
         dc_vec half[out][in], line[in], result[out];                                                                   \
@@ -26,6 +27,7 @@ enum { DC_LONGEST_SIDE = 9 };
             for (int j = 0; j < (out); j++) store;                                                                     \
         }                                                                                                              \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Walks over a square a line at a time. */
 typedef struct dc_walk {

@@ -118,11 +118,11 @@ static dc_status add_computing_layer(builder *b) {
     result **inputs = calloc((size_t)count + 1, sizeof(result *));
     if (!inputs) return DC_NO_MEMORY;
     for (int i = 0; i < count; i++) inputs[i] = input_of(b, i);
-    dc_shape shape = count ? shape_before_blur(layer, either(inputs[0])->shape) : layer->shape;
+    dc_shape shape = count > 0 ? shape_before_blur(layer, either(input_of(b, 0))->shape) : layer->shape;
 
     result *r = &b->results[b->index];
     bool convolves = layer->type == DC_LAYER_CONVOLUTIONAL && count == 1;
-    *r = convolves ? add_convolution(b, inputs[0], shape) : add_operation(b, kind, inputs, count, shape);
+    *r = convolves ? add_convolution(b, input_of(b, 0), shape) : add_operation(b, kind, inputs, count, shape);
     free(inputs);
     if (passes_gradient(b) && learns(layer)) either(r)->wants_gradient = true;
     if (layer->channel_norm) *r = add_operation(b, &dc_channel_norm_op, &r, 1, shape);

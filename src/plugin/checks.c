@@ -123,8 +123,22 @@ void dc_check_read_weights(const dc_cfg_source *source, const char *path, int64_
         dc_diagnostics_destroy(found);
 }
 
+/* The cfg was accepted as it loaded, when nothing said that it would be trained. */
+static void check_cfg_for_training(const dc_cfg_source *source) {
+    dc_network *network = NULL;
+    dc_read_options options = {.as_darknet = as_darknet(), .host = dc_plugin_host, .for_training = true};
+    dc_diagnostics *found = dc_need(dc_diagnostics_create());
+    dc_status status = dc_network_parse(source->text, source->size, path_of(source), &options, found, &network);
+    dc_network_destroy(network);
+    if (status == DC_OK)
+        dc_diagnostics_destroy(found);
+    else if (report(found))
+        dc_fatal("stopped before training by the errors in %s", path_of(source));
+}
+
 void dc_check_setup(const dc_cfg_source *source, const char *data_path, const dc_setup_options *options) {
     if (!source) return;
+    check_cfg_for_training(source);
     dc_status status;
     dc_network *network = parse(source->text, source->size, path_of(source), NULL, &status);
     dc_diagnostics *found = dc_need(dc_diagnostics_create());

@@ -92,6 +92,9 @@ class Advice(Workspace):
             self.assert_only(self.check(), expected)
         self.write({"net.cfg": DETECTOR.replace(*cases[0][0])})
         self.assertEqual(self.darkconv("edit", "net.cfg", "--out", "-").stdout.count("max=500"), 2)
+        for_inference = self.darkconv("shapes", "net.cfg")
+        self.assertEqual(for_inference.returncode, 0)
+        self.assertRegex(for_inference.stderr, "warning: max is 500")
 
     def test_a_full_disk_is_called_that(self):
         self.write({"long.cfg": DETECTOR + 4000 * "# more than a buffer\n"})

@@ -61,6 +61,10 @@ class Training(Workshop):
         self.assertNotIn("avg loss", result.stdout)
         self.expect(self.train("detector", detector(), DARKCONV_AS_DARKNET="1"), 0)
 
+    def test_heads_whose_max_differs_stop_the_run_before_it_starts(self):
+        result = self.train("detector", detector().replace("[yolo]\n", "[yolo]\nmax=500\n", 1))
+        self.expect(result, 1, "error: max is 500", "stopped before training")
+
     def test_what_only_validation_needs_is_checked_only_for_a_run_that_validates(self):
         self.write_data(valid="absent.txt")
         self.expect(self.train("classifier", classifier()), 0)

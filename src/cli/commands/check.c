@@ -73,7 +73,7 @@ static int check_setup(const cli_cfg *cfg, dc_setup_summary *summary) {
 
 /* Appends the file's report to `reports`, unless that is null. */
 static int check_one(const char *path, json_t *reports) {
-    cli_cfg cfg = cli_load(path);
+    cli_cfg cfg = cli_load_to_train(path);
     bool usable = cfg.network && dc_network_size(cfg.network);
     dc_weights_fit fit = {0};
     dc_status weights = DC_INVALID;

@@ -151,7 +151,7 @@ static int run(int count, const char **args) {
     if (top < 1) return cli_fail(CLI_USAGE, "--top takes 1 or more, not %d", top);
     if ((draw_option && !*draw_option) || (labels_option && !*labels_option))
         return cli_fail(CLI_USAGE, "--draw and --labels each take a folder");
-    cli_cfg cfg = cli_begin_run(args[0]);
+    cli_cfg cfg = cli_begin_run(args[0], false);
     if (cfg.status != CLI_OK) return cli_finish(&cfg);
     if (labels_option && !dc_last_detection_head(cfg.network)) {
         cli_finish(&cfg);

@@ -124,7 +124,7 @@ static int run(int count, const char **args) {
     if (options.recall_points < 0 || options.recall_points == 1)
         return cli_fail(CLI_USAGE, "--points takes 0, or 2 or more, not %d", options.recall_points);
     if (top < 0) return cli_fail(CLI_USAGE, "--top takes 1 or more, not %d", top);
-    cli_cfg cfg = cli_begin_run(args[1]);
+    cli_cfg cfg = cli_begin_run(args[1], false);
     if (cfg.status != CLI_OK) return cli_finish(&cfg);
     dc_data_set data;
     dc_engine *engine = NULL;

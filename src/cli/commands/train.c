@@ -182,7 +182,7 @@ static int run(int count, const char **args) {
     (void)count;
     dc_trainer_options options = {
         .start = start_of(args[2]), .score_every = score_every, .ignore_exif = cli_ignores_exif()};
-    cli_cfg cfg = cli_begin_run(args[1]);
+    cli_cfg cfg = cli_begin_run(args[1], true);
     if (cfg.status != CLI_OK) return cli_finish(&cfg);
     dc_data_set data = {0};
     dc_trainer *trainer = NULL;

@@ -16,6 +16,7 @@ typedef struct spot {
 } spot;
 
 /* Runs the statement for each `spot` of a patch's first row. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a statement */
 #define EACH_SPOT(patch, together, statement)                                                                          \
     {                                                                                                                  \
         const ptrdiff_t first = (patch).channels.first, end = first + dc_padded((patch).channels.count);               \
@@ -28,6 +29,7 @@ typedef struct spot {
             for (spot at = {pixel, first, end - first, 1}; at.left > 0; at.channel += DC_LANES, at.left -= DC_LANES)   \
                 statement;                                                                                             \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 DC_INLINE float *place(dc_map map, spot at, int i) { return map.data + (at.pixel + i) * map.pitch + at.channel; }
 DC_INLINE dc_vec get(dc_map map, spot at, int i) { return dc_vload_padded(place(map, at, i), at.left); }
