@@ -13,7 +13,8 @@ FILES = ("obj.data", "net.cfg", "backup/net_final.weights")
 class AgainstStock(Shapes):
     def darknet(self, *arguments, **options):
         root = os.environ["HOST_LIBRARY"]
-        return self.darkconv("darknet", "--root", root, *arguments, ASAN_OPTIONS="detect_leaks=0", **options)
+        options |= {"LD_PRELOAD": os.environ.get("PRELOAD", ""), "ASAN_OPTIONS": "detect_leaks=0"}
+        return self.darkconv("darknet", "--root", root, *arguments, **options)
 
     def darknets_map(self, *arguments, setting="off"):
         output = self.darknet("detector", "map", *FILES, *arguments, DARKCONV=setting).stdout
@@ -52,8 +53,7 @@ class AgainstStock(Shapes):
             ("region", {"softmax": 1, "object_scale": 5, "bias_match": 1}, True),
         ):
             with self.subTest(head=head, keys=head_keys):
-                self.write("net.cfg", detector(head, head_keys, max_batches=50, letter_box=int(letterbox)))
-                self.darkconv("train", *FILES[:2], "--seed", 1, "--restart")
+                self.train(detector(head, head_keys, max_batches=50, letter_box=int(letterbox)), "--restart")
                 mean = self.expect_stocks_score(["--iou", 0.6], "-iou_thresh", 0.6)
                 self.expect_stocks_boxes(letterbox)
                 self.assertAlmostEqual(self.darknets_map("-iou_thresh", 0.6, setting="on")[0], mean, delta=0.002)

@@ -114,7 +114,7 @@ class Commands(Shapes):
     def test_what_cannot_train_is_refused_before_it_starts(self):
         self.assertIn("max_batches", self.train(detector(max_batches=0, policy="constant"), status=1).stderr)
         self.assertIn("sequences", self.train(detector(track=1), status=1).stderr)
-        self.assertIn("--seed", self.train(detector(), "--seed", "-1", status=2).stderr)
+        self.assertIn("--seed", self.train(detector(), seed=-1, status=2).stderr)
         self.write_data(train="missing.txt")
         self.assertIn("missing.txt", self.train(detector(), status=1).stderr)
         self.assertEqual(list(self.folder.glob("backup/*")), [])

@@ -77,7 +77,7 @@ class Resume(Shapes):
         self.assertEqual(self.weights(), resumed)
         self.assertIn("Training", self.train(longest, "--restart").stdout)
         self.assertEqual(self.weights(), resumed)
-        self.assertIn("will replace this file", self.train(longest, "--seed", 2).stderr)
+        self.assertIn("will replace this file", self.train(longest, seed=2).stderr)
         self.assertNotEqual(self.weights(), resumed)
 
     def test_an_unfinished_run_is_never_replaced_by_mistake(self):
@@ -86,7 +86,7 @@ class Resume(Shapes):
         shutil.copy(self.backup / "net_final.weights", self.folder / "other.weights")
         self.stop_a_run(cfg, signal.SIGKILL)
         last = self.weights("last")
-        self.assertIn("another seed", self.train(cfg, "--seed", 2, status=1).stderr)
+        self.assertIn("another seed", self.train(cfg, seed=2, status=1).stderr)
         self.assertIn("other weights", self.train(cfg, "other.weights", "--clear", status=1).stderr)
         self.assertIn("other layers", self.train(cfg.replace("filters=8", "filters=4"), status=1).stderr)
 

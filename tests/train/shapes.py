@@ -93,9 +93,9 @@ class Shapes(unittest.TestCase):
         self.assertEqual(result.returncode, status, result.stdout[-1000:] + result.stderr[-3000:])
         return result
 
-    def train(self, cfg, *arguments, status=0):
+    def train(self, cfg, *arguments, seed=1, status=0):
         self.write("net.cfg", cfg)
-        return self.darkconv("train", "obj.data", "net.cfg", "--seed", 1, *arguments, status=status)
+        return self.darkconv("train", "obj.data", "net.cfg", "--seed", seed, *arguments, status=status)
 
     def score(self, *arguments, weights="backup/net_final.weights"):
         return json.loads(self.darkconv("score", "obj.data", "net.cfg", weights, "-f", "json", *arguments).stdout)
