@@ -1,5 +1,7 @@
 #include "conv/tile.h"
 
+#include "conv/tile_step.h"
+
 enum { MOST_ROWS = 8, WIDE_ROWS = 6 };
 
 typedef struct strides {
@@ -7,43 +9,28 @@ typedef struct strides {
     dc_write mode;
 } strides;
 
-typedef dc_vec sums[MOST_ROWS][DC_TILE_VECTORS];
-
-DC_INLINE void step(int rows, int vectors, sums sum, const float *a, ptrdiff_t a_row, const float *b) {
-    dc_vec line[DC_TILE_VECTORS];
-    DC_UNROLL
-    for (int v = 0; v < vectors; v++) line[v] = dc_vload(b + v * DC_LANES);
-    DC_UNROLL
-    for (int r = 0; r < rows; r++) {
-        dc_vec value = dc_vsplat(a[r * a_row]);
-        DC_UNROLL
-        for (int v = 0; v < vectors; v++) sum[r][v] += value * line[v];
-    }
-}
-
 /* The first `fetches` steps each prefetch a line. Sums start from zero and meet c at the end, which keeps the
  * rounding error of a long product down. */
 DC_INLINE void tile(int rows, int vectors, const strides *s, const float *a, const float *b, float *c,
                     const float *const *ahead, ptrdiff_t fetches) {
-    sums sum;
+    dc_vec sum[MOST_ROWS * DC_TILE_VECTORS];
     DC_UNROLL
-    for (int i = 0; i < rows * vectors; i++) sum[i / vectors][i % vectors] = dc_vzero();
+    for (int i = 0; i < rows * vectors; i++) sum[i] = dc_vzero();
     ptrdiff_t a_row = s->a_row, a_depth = s->a_depth, b_line = s->b_line;
     for (const float *const *end = ahead + fetches; ahead != end; ahead++, a += a_depth, b += b_line) {
         dc_vprefetch(*ahead);
-        step(rows, vectors, sum, a, a_row, b);
+        dc_tile_step(rows, vectors, sum, a, a_row, b);
     }
-    for (ptrdiff_t k = s->depth - fetches; k > 0; k--, a += a_depth, b += b_line) step(rows, vectors, sum, a, a_row, b);
+    for (ptrdiff_t k = s->depth - fetches; k > 0; k--, a += a_depth, b += b_line)
+        dc_tile_step(rows, vectors, sum, a, a_row, b);
 
     ptrdiff_t c_line = s->c_line;
     if (s->mode == DC_ACCUMULATE) {
         DC_UNROLL
-        for (int i = 0; i < rows * vectors; i++)
-            sum[i / vectors][i % vectors] += dc_vload(c + i / vectors * c_line + i % vectors * DC_LANES);
+        for (int i = 0; i < rows * vectors; i++) sum[i] += dc_vload(c + i / vectors * c_line + i % vectors * DC_LANES);
     }
     DC_UNROLL
-    for (int i = 0; i < rows * vectors; i++)
-        dc_vstore(c + i / vectors * c_line + i % vectors * DC_LANES, sum[i / vectors][i % vectors]);
+    for (int i = 0; i < rows * vectors; i++) dc_vstore(c + i / vectors * c_line + i % vectors * DC_LANES, sum[i]);
 }
 
 typedef void kernel(const strides *s, const float *a, const float *b, float *c, const float *const *ahead,

@@ -1,20 +1,9 @@
 #include "conv/nhwc/multiply.h"
 
 #include "conv/nhwc/finish.h"
+#include "conv/tile_step.h"
 
 enum { MOST_ROWS = 8, MOST_VECTORS = DC_REGISTERS == 32 ? 4 : 3 };
-
-DC_INLINE void step(int rows, int vectors, dc_vec *sum, const float *a, ptrdiff_t a_row, const float *b) {
-    dc_vec line[MOST_VECTORS];
-    DC_UNROLL
-    for (int v = 0; v < vectors; v++) line[v] = dc_vload(b + v * DC_LANES);
-    DC_UNROLL
-    for (int r = 0; r < rows; r++) {
-        dc_vec value = dc_vsplat(a[r * a_row]);
-        DC_UNROLL
-        for (int v = 0; v < vectors; v++) sum[r * vectors + v] += value * line[v];
-    }
-}
 
 /* `count` tiles, one below the other from row `first`. The first steps of each prefetch a line. Sums start from zero
  * and meet c at the end, which keeps the rounding error of a long product down. */
@@ -30,9 +19,9 @@ DC_INLINE void tiles(int rows, int vectors, bool transposed, const dc_panel_prod
         const float *const *fetched = ahead + dc_min(p->prefetcher->per_tile, p->prefetcher->end - ahead);
         for (; ahead != fetched; ahead++, a += a_depth, b += b_row) {
             dc_vprefetch(*ahead);
-            step(rows, vectors, sum, a, a_row, b);
+            dc_tile_step(rows, vectors, sum, a, a_row, b);
         }
-        for (; a != end; a += a_depth, b += b_row) step(rows, vectors, sum, a, a_row, b);
+        for (; a != end; a += a_depth, b += b_row) dc_tile_step(rows, vectors, sum, a, a_row, b);
 
         dc_vectors tile = {sum, rows, vectors, p->columns};
         float *c = p->c + row * p->c_row;
