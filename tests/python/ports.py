@@ -52,6 +52,7 @@ SLIPS = {
     "route source": ("sources", 15),
     "route group": ("route-groups", 7),
     "route groups interleaved": ("route-groups", 7),
+    "route groups ignored": ("route-groups", 7),
     "shortcut takes the last channels": ("shortcut-unequal", 5),
     "shortcut adds as it is": ("shortcut-unequal", 5),
     "bilinear": ("upsample-mode", 16),
@@ -86,6 +87,7 @@ def plan(slip):
         "pad as pixels, 1x1": (3, {"padding": 1}),
         "pad as pixels, 5x5": (4, {"padding": 1}),
         "even kernel": (8, {"padding": 1}),
+        "route groups ignored": (8, {"channels": (14, 8)}),
         "slope": (10, {"act": 0.01}),
         "relu": (4, {"act": 0.0}),
         "swish": (1, {"act": "swish"}),
@@ -147,7 +149,8 @@ class Port(nn.Module):
         if slip == "activation after shortcut":
             x = F.relu(x)
         x = self.join(x, short) if slip == "route order" else self.join(short, x)
-        x = x[:, 1::2] if slip == "route groups interleaved" else self.half(x, 0 if slip == "route group" else 1)
+        if slip != "route groups ignored":
+            x = x[:, 1::2] if slip == "route groups interleaved" else self.half(x, 0 if slip == "route group" else 1)
         x = self.block(8, x)
         if slip != "no pool":
             sides = {"pool pads the near side": (1, 0, 1, 0), "pool is not padded": (0,) * 4}.get(slip, (0, 1, 0, 1))

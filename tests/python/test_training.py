@@ -82,6 +82,18 @@ def test_a_datasets_boxes_follow_its_augmented_images(tmp_path):
     assert images.shape == (4, 3, 32, 32) and truth[:, 4].tolist() == [0, 1, 0, 1]
 
 
+def test_a_classifiers_dataset(tmp_path):
+    cfg, paths = write_cfg(tmp_path, f"{conv(2, **LAST)} [avgpool] [softmax]", (3, 8, 8)), []
+    for name, shade in ("bright", 255), ("dim", 0):
+        paths.append(tmp_path / f"{name}.ppm")
+        paths[-1].write_bytes(b"P6 8 8 255\n" + bytes([shade] * 192))
+    (tmp_path / "list").write_text("".join(f"{path}\n" for path in paths))
+    (tmp_path / "labels").write_text("dim.\nbright.\n")
+    (tmp_path / "set.data").write_text(f"classes=2\ntrain={tmp_path}/list\nlabels={tmp_path}/labels\n")
+    samples = darkconv.Dataset(tmp_path / "set.data", cfg)
+    assert [(round(float(image.mean()), 3), truth.tolist()) for image, truth in samples] == [(1, [0, 1]), (0, [1, 0])]
+
+
 def test_the_schedule(tmp_path):
     schedule = darkconv.Schedule(detector(tmp_path))
     assert (schedule.batch, schedule.subdivisions, schedule.max_batches) == (16, 4, 150)

@@ -376,14 +376,15 @@ def _layer_names(steps: Sequence[Step | None]) -> str:
 
 def _of_groups(at: Progress, step: Step, node: Node) -> Cause:
     groups, wanted = step.torch.args["groups"], step.torch.args["group_id"]
+    rule = f"groups={groups} splits the channels of each source, and group_id={wanted} counts from 0"
+    fix = f"Use x.chunk({groups}, 1)[{wanted}] of each source."
+    value = at.value(node)
+    if value is None or value.shape != step.value.shape:
+        return Cause(step, node, "route-groups", f"{rule}; the module does not take that {_shape(step.value)}. {fix}")
     parts = [torch.cat([each.value.chunk(groups, 1)[i] for each in step.inputs], 1) for i in range(groups)]
-    taken = next((i for i, part in enumerate(parts) if same(at.value(node), part)), None)
-    theirs = "takes other channels" if taken is None else f"takes group {taken}"
-    why = (
-        f"groups={groups} splits the channels of each source, and group_id={wanted} counts from 0; the module {theirs}"
-    )
-    cause = _repairable(at, step, node, "route-groups", why, f"Use x.chunk({groups}, 1)[{wanted}] of each source.")
-    return cause._replace(repair=None) if cause.resizes or at.step_of(node) else cause
+    taken = next((f"group {i}" for i, part in enumerate(parts) if same(value, part)), "other channels")
+    cause = _repairable(at, step, node, "route-groups", f"{rule}; the module takes {taken}", fix)
+    return cause._replace(repair=None) if at.step_of(node) else cause
 
 
 def _of_join(at: Progress, step: Step, operation: str) -> Cause:
