@@ -16,6 +16,18 @@
 /* Under AddressSanitizer this is constant, and its leak check does the work. */
 static size_t heap_in_use(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 
+/* A Darknet of early 2021 loses a layer's weights if it has to free their moving averages too. */
+static void free_averages(layer *l) {
+    for (; l; l = l->input_layer) {
+#ifdef DC_HAS_weights_ema
+        free(l->weights_ema);
+        free(l->biases_ema);
+        free(l->scales_ema);
+        l->weights_ema = l->biases_ema = l->scales_ema = NULL;
+#endif
+    }
+}
+
 static void cycle(int round) {
     network *net = load_text(BUSY);
     darknet_save(net, "cycle.weights");
@@ -23,15 +35,7 @@ static void cycle(int round) {
     resize_network(net, 8 + 4 * (round % 5), 16);
     train_once(net);
     free(predict_once(net));
-#ifdef DC_HAS_weights_ema /* A Darknet of early 2021 loses its weights when it frees their moving averages. */
-    for (layer *l = net->layers; l < net->layers + net->n; l++) {
-        float **averages[] = {&l->weights_ema, &l->biases_ema, &l->scales_ema};
-        for (int i = 0; i < COUNT(averages); i++) {
-            free(*averages[i]);
-            *averages[i] = NULL;
-        }
-    }
-#endif
+    for (int i = 0; i < net->n; i++) free_averages(&net->layers[i]);
     darknet_free(net);
 }
 
