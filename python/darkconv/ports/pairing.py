@@ -30,7 +30,8 @@ def _node_outline(node: Node) -> Outline | None:
 
 def _next(starts: Iterable[Vertex], outline_of: Callable[[Vertex], Outline | None], seen: set[Vertex]) -> list[Vertex]:
     """The convolutions that come next."""
-    found, stack = [], list(starts)
+    found: list[Vertex] = []
+    stack = list(starts)
     while stack:
         for user in stack.pop().users:
             if user not in seen:

@@ -160,7 +160,7 @@ class _Recorder(TorchDispatchMode):
     def __init__(self, module: nn.Module, images: Tensor) -> None:
         super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
         self.trace = Trace()
-        self.storages: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self.storages: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call, unused-ignore]
         self.module_names = {id(part): name for name, part in module.named_modules()}
         self.remember(images, self.add("images", View.of(images)))
         self.trace.nodes[0].from_images = True
