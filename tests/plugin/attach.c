@@ -16,6 +16,14 @@ static void attach(network *net) { call_plugin("dc_darknet_attach", net); }
 
 static void detach_and_free(network *net) {
     call_plugin("dc_darknet_detach", net);
+    for (const layer *l = net->layers; l < net->layers + net->n; l++) { /* Stock forgets these. */
+#ifdef DC_HOST_alexeyab
+        if (l->type == LOCAL) free(l->col_image);
+#else
+        free(l->loss);
+        free(l->mask);
+#endif
+    }
     darknet_free(net);
 }
 

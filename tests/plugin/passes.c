@@ -55,6 +55,16 @@ static double sum_of_outputs(network *net, float *x) {
     return sum;
 }
 
+static double slope(network *net, float *x, size_t index, float step) {
+    float middle = x[index];
+    x[index] = middle + step;
+    double above = sum_of_outputs(net, x);
+    x[index] = middle - step;
+    double below = sum_of_outputs(net, x);
+    x[index] = middle;
+    return (above - below) / (2 * step);
+}
+
 static void assert_true_and_repeatable_input_gradient(network *net) {
     float *x = random_values(input_count(net), 1), *first = input_gradient(net, x);
     for (int call = 1; call < 4; call++) {
@@ -62,10 +72,8 @@ static void assert_true_and_repeatable_input_gradient(network *net) {
         ck_assert_double_eq(relative_error(again, first, input_count(net)), 0);
         free(again);
     }
-    x[40] += 0.01F;
-    double above = sum_of_outputs(net, x);
-    x[40] -= 0.02F;
-    ck_assert_double_eq_tol(first[40], (above - sum_of_outputs(net, x)) / 0.02, 2e-3);
+    /* Steps long enough to stand above rounding, with their curvature extrapolated away. */
+    ck_assert_double_eq_tol(first[40], (4 * slope(net, x, 40, 0.03F) - slope(net, x, 40, 0.06F)) / 3, 2e-3);
     free(x);
     free(first);
 }

@@ -85,6 +85,10 @@ DC_HOOK(void, scal_cpu, (int count, float factor, float *x, int step)) {
 static layer released(layer *l) {
     if (!dc_plugin_enabled()) return *l;
     dc_adapter_release_layer(l);
+    if (l->type == LOCAL) { /* Stock forgets this. */
+        free(l->col_image);
+        l->col_image = NULL;
+    }
     if (!l->share_layer || dc_host_on_gpu(l)) return *l;
     return (layer){.output = l->output,
                    .delta = l->delta,
