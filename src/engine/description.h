@@ -48,6 +48,7 @@ typedef struct dc_freezing {
     bool statistics; /* in training too, batch norm uses and keeps its rolling statistics */
 } dc_freezing;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are grouped by when they are read
 typedef struct dc_description {
     /* A change to any of these needs a new plan. */
     dc_layer_type type;
