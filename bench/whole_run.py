@@ -58,7 +58,7 @@ class Run:
     def prepare(self, cfg: Path, size: int) -> None:
         darkconv("edit", cfg, "--classes", 4, "--size", size, "--out", "net.cfg")
         self.set_keys(batch=BATCH, subdivisions=1, random=0)
-        darkconv("export", "net.cfg", "--out", ".")
+        darkconv("export", "net.cfg", "--out", ".", "--force")
         quieten_heads(Path("model.safetensors"))
         darkconv("import", "net.cfg", "model.safetensors", "--out", "net.weights")
 
