@@ -183,24 +183,30 @@ def _sides(sides: Sequence[int]) -> str:
     return f"{sides[0]} on each side" if len(set(sides)) == 1 else f"{tuple(sides)} (left, right, top, bottom)"
 
 
-def _other_layer(at: Progress, step: Step, slots: Slots) -> Cause | None:
-    """A layer that is unlike the step may be the cfg's next one, or one that the cfg lacks."""
+def _surplus_layer(
+    at: Progress,
+    step: Step,
+    slots: Slots,
+    is_missing: Callable[[Slots, Step], bool],
+    is_extra: Callable[[Step, Slots], bool],
+) -> Cause | None:
+    """Where one side has more layers than the other, the two tests say whether this is the place."""
     surplus = at.surplus()
-    if surplus < 0 and pairing.comes_later_in_cfg(slots, step):
+    if surplus < 0 and is_missing(slots, step):
         return _missing(at, step, slots.node)
-    if surplus > 0 and pairing.comes_later_in_port(step, slots):
+    if surplus > 0 and is_extra(step, slots):
         return _extra(at, slots.node, step.inputs[0], step)
     return None
+
+
+def _other_layer(at: Progress, step: Step, slots: Slots) -> Cause | None:
+    """A layer that is unlike the step may be the cfg's next one, or one that the cfg lacks."""
+    return _surplus_layer(at, step, slots, pairing.comes_later_in_cfg, pairing.comes_later_in_port)
 
 
 def of_lookalike(at: Progress, step: Step, slots: Slots) -> Cause | None:
     """A layer with the step's shape may still be its neighbour, where one side has a layer more than the other."""
-    surplus = at.surplus()
-    if surplus < 0 and pairing.is_more_like_next_step(slots, step):
-        return _missing(at, step, slots.node)
-    if surplus > 0 and pairing.is_more_like_next_layer(step, slots):
-        return _extra(at, slots.node, step.inputs[0], step)
-    return None
+    return _surplus_layer(at, step, slots, pairing.is_more_like_next_step, pairing.is_more_like_next_layer)
 
 
 def of_product(at: Progress, step: Step, slots: Slots) -> Cause:
